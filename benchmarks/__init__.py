@@ -1,0 +1,1 @@
+"""Measurements: how well an attack transfers, and how fast it runs."""

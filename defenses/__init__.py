@@ -1,0 +1,1 @@
+"""Input defences, on numpy and pillow. Never imports torch."""

@@ -1,0 +1,21 @@
+"""The error that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FeintError(Exception):
+    """A problem that the user can fix. Its message is one line that names the cause."""
+
+
+def cause(error: BaseException) -> str:
+    """What another library's exception says, cut to one line."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return text.splitlines()[0]
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """The end of an error about an unknown name."""
+    names = sorted(choices)
+    close = get_close_matches(typed, names, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"

@@ -1,0 +1,39 @@
+"""Files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from .errors import FeintError, cause
+
+
+def write_whole(path: Path, parts: Iterable[bytes], *, durable: bool = False) -> None:
+    """Write beside `path`, then rename. A `durable` file also survives a power cut."""
+    partial = path.with_name(f".feint-{os.urandom(8).hex()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = partial.open("xb")
+        try:
+            with file:
+                file.writelines(parts)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise FeintError(f"cannot write {path}: {cause(error)}") from error
+
+
+def remove_partial_files(folder: Path, before: float) -> None:
+    """Clear what a killed run left behind. Newer ones belong to a run that is still going."""
+    for partial in folder.rglob(".feint-*.part"):
+        with suppress(OSError):
+            if partial.stat().st_mtime < before:
+                partial.unlink()
+
+
+def not_ours(path: Path) -> FeintError:
+    return FeintError(f"{path} exists and feint did not make it; use --overwrite to replace it")

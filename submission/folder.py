@@ -1,0 +1,81 @@
+"""Attacking a folder: each core reads, perturbs and writes an image of its own."""
+
+import logging
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from .errors import FeintError
+from .files import remove_partial_files, write_whole
+from .images import Pixels, read_picture
+from .parallel import threaded_map
+from .plan import plan_outputs
+from .png import Stamp, encode_png, read_stamp
+from .progress import Progress, silent
+
+log = logging.getLogger(__name__)
+
+
+class Attack(Protocol):
+    identity: Stamp  # all that decides the output, besides the image and eps
+    device: str
+
+    def __call__(self, pixels: Pixels, eps: int) -> Pixels: ...
+
+
+@dataclass
+class AttackReport:
+    device: str
+    written: int = 0
+    kept: int = 0  # already done, when resuming
+    failed: dict[str, str] = field(default_factory=dict)  # the error for each input name
+
+
+class IncompleteAttack(FeintError):
+    """Some images could not be read. All the others were attacked."""
+
+    def __init__(self, report: AttackReport) -> None:
+        total = report.written + report.kept + len(report.failed)
+        super().__init__(f"{len(report.failed)} of {total} images could not be read")
+        self.report = report
+
+
+def attack_folder(
+    attack: Attack,
+    source: Path,
+    output: Path,
+    eps: int,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    progress: Progress = silent,
+) -> AttackReport:
+    started = time.time()
+    plan = plan_outputs(source, output, overwrite)
+
+    def finish(name: str) -> bool | str:
+        """Whether it had to be written, or why its input is unreadable. A failure to write stops the run."""
+        try:
+            picture = read_picture(source / plan[name])
+        except FeintError as error:
+            return str(error)
+        stamp = attack.identity | {"eps": eps, "input": picture.digest()}
+        if resume and read_stamp(output / name, whole=True) == stamp:
+            return False
+        write_whole(output / name, encode_png(replace(picture, pixels=attack(picture.pixels, eps)), stamp))
+        return True
+
+    report = AttackReport(attack.device)
+    for done, (outcome, name) in enumerate(zip(threaded_map(finish, plan), plan.values(), strict=True), 1):
+        if isinstance(outcome, str):
+            log.error("%s", outcome)
+            report.failed[name] = outcome
+        else:
+            report.written += outcome
+            report.kept += not outcome
+        progress(done, len(plan), "attacking")
+    remove_partial_files(output, before=started)
+    if report.failed:
+        raise IncompleteAttack(report)
+    return report

@@ -1,0 +1,96 @@
+"""Running a generator file on images of any size."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .budget import enforce
+from .errors import FeintError, cause, suggest
+from .images import SIDE, Pixels, resize
+from .runtime import Session, cpu_session, cuda_session
+
+FORMAT = 1
+CARD_KEY = "feint"
+SHIPPED = Path(__file__).parent / "generators"
+BAND_PIXELS = 1 << 16  # a large image is finished in bands that fit the processor's cache
+
+
+def shipped_generators() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.onnx"))}
+
+
+def find_generator(name: str | Path) -> Path:
+    path = shipped_generators().get(str(name), Path(name))
+    if not path.is_file():
+        raise FeintError(f"no generator or file '{name}'; {suggest(str(name), shipped_generators())}")
+    return path
+
+
+def read_card(session: Session, path: Path) -> dict[str, Any]:
+    text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
+    if text is None:
+        raise FeintError(f"{path} is not a generator from `feint export`: it has no card")
+    card: dict[str, Any] = json.loads(text)
+    if card["format"] > FORMAT:
+        raise FeintError(f"{path} comes from a newer feint (format {card['format']}); upgrade")
+    return card
+
+
+class Generator:
+    """An attack in one pass. Several threads may call it at once."""
+
+    def __init__(self, name: str | Path = "default", device: str = "auto") -> None:
+        self.path = find_generator(name)
+        try:
+            model = self.path.read_bytes()
+            self.session = cpu_session(model)
+            self.card = read_card(self.session, self.path)
+            self.identity = {
+                "attack": self.path.stem,
+                "sha256": sha256(model).hexdigest(),
+                "sources": self.card["sources"],
+            }
+        except FeintError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise FeintError(f"generator {self.path} is damaged or not ONNX: {cause(error)}") from error
+        gpu = cuda_session(
+            model, device, lambda session: _run(session, np.zeros((SIDE, SIDE, 3), np.uint8), 16)
+        )
+        self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
+
+    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
+        try:
+            direction = _run(self.session, resize(pixels, SIDE, SIDE), eps)
+        except Exception as error:
+            raise FeintError(f"generator {self.path} failed: {cause(error)}") from error
+        if direction.shape == pixels.shape:
+            return enforce(pixels, pixels + direction * eps, eps)
+        return _add_stretched(pixels, direction, eps)
+
+
+def _run(session: Session, pixels: Pixels, eps: int) -> NDArray[np.float32]:
+    feed = {"image": pixels[None], "eps": np.array([eps], np.float32)}
+    direction: NDArray[np.float32] = session.run(["direction"], feed)[0].reshape(SIDE, SIDE, 3)
+    if not np.isfinite(direction).all():
+        raise ValueError("its output is not a number")
+    return direction
+
+
+def _add_stretched(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
+    """Victims resize their input, so the pattern must scale with the image to reach them."""
+    height, width = pixels.shape[:2]
+    coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
+    stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
+    result = np.empty(pixels.shape, np.uint8)
+    rows = max(1, BAND_PIXELS // width)
+    for top in range(0, height, rows):
+        band = slice(top, top + rows)
+        change = (stretched[band] - np.float32(128)) * (eps / 127)
+        result[band] = enforce(pixels[band], pixels[band] + change, eps)
+    return result

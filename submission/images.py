@@ -1,0 +1,122 @@
+"""Finding and reading images. Every command sees a file through `read_picture`."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from .errors import FeintError, cause
+
+Pixels = NDArray[np.uint8]
+
+# The competition's image size, at which generators run and classifiers are fed.
+SIDE = 299
+
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+# A file with such a name is reported if it cannot be read, never passed over.
+SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".ppm", ".pgm"),
+    *(".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".jxl"),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as a viewer shows it: upright 8-bit RGB, with its transparency and colour profile."""
+
+    pixels: Pixels
+    alpha: Pixels | None = None
+    profile: bytes | None = None
+
+    @classmethod
+    def from_pil(cls, image: Image.Image) -> "Picture":
+        profile = image.info.get("icc_profile") or b""
+        if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
+            image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I") or image.mode == "F":
+            image = _to_8_bits(image)
+        alpha = None
+        if image.has_transparency_data:
+            image = image.convert("RGBA")
+            alpha = np.asarray(image.getchannel("A"))
+        pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return cls(pixels, alpha, profile if profile[16:20] == b"RGB " else None)
+
+    def channels(self) -> Pixels:
+        """RGB, or RGBA if the picture has transparency."""
+        return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+
+    def digest(self) -> str:
+        digest = sha256(repr(self.pixels.shape).encode())
+        digest.update(np.ascontiguousarray(self.channels()).data)
+        digest.update(self.profile or b"")
+        return digest.hexdigest()
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey at 255 instead of scaling it."""
+    grey = np.asarray(image)
+    if image.mode == "F" or grey.min() < 0 or grey.max() > 0xFFFF:
+        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
+    shown = Image.fromarray((grey >> 8).astype(np.uint8))
+    if "transparency" in image.info:
+        shown.putalpha(Image.fromarray(grey != image.info["transparency"]))
+    return shown
+
+
+def read_picture(path: Path) -> Picture:
+    """Decode by content, whatever the name says."""
+    try:
+        with Image.open(io.BytesIO(path.read_bytes()), formats=FORMATS) as image:
+            return Picture.from_pil(image)
+    except UnidentifiedImageError as error:
+        raise FeintError(f"cannot read {path}: damaged, or not one of {', '.join(FORMATS)}") from error
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise FeintError(f"cannot read {path}: {cause(error)}") from error
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Antialiased bilinear resize."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def find_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
+    """The sorted relative names of the images under `folder`, less hidden ones and those under `skip`."""
+    if not folder.is_dir():
+        raise FeintError(f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist")
+    names = sorted(_walk(folder, "", {path.resolve() for path in skip} | {folder.resolve()}))
+    if not names:
+        raise FeintError(f"{folder} holds no images")
+    return names
+
+
+def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[str]:
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == "__MACOSX":
+                    continue
+                path = folder / entry.name
+                if not entry.is_dir():
+                    if path.suffix.lower() in SUFFIXES or (entry.is_file() and _opens(path)):
+                        yield prefix + entry.name
+                elif path.resolve() not in closed:  # also stops at links that loop
+                    yield from _walk(path, f"{prefix}{entry.name}/", closed | {path.resolve()})
+    except OSError as error:
+        raise FeintError(f"cannot list {folder}: {cause(error)}") from error
+
+
+def _opens(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Exception:
+        return False

@@ -1,0 +1,43 @@
+"""Attacking images that are already in memory."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from .errors import FeintError, cause
+from .folder import Attack
+from .images import Picture
+from .parallel import threaded_map
+
+
+def attack_images(attack: Attack, images: Any, eps: int) -> Any:
+    """A PIL image, a uint8 array of one image or several, or a list of those. The result is of the same kind."""
+    if isinstance(images, list | tuple):
+        return list(threaded_map(lambda image: attack_images(attack, image, eps), images))
+    if isinstance(images, Image.Image):
+        return _attack_pil(attack, images, eps)
+    if not isinstance(images, np.ndarray):
+        raise FeintError(f"attack takes a folder, PIL images or uint8 arrays, not {type(images).__name__}")
+    if images.dtype != np.uint8:
+        raise FeintError(f"an image array must be uint8 (levels 0 to 255), not {images.dtype}")
+    if images.ndim not in (3, 4) or images.shape[-1] != 3 or 0 in images.shape[-3:]:
+        raise FeintError(f"an image array must be H×W×3 or N×H×W×3, not of shape {images.shape}")
+    if images.ndim == 3:
+        return attack(images, eps)
+    result = np.empty(images.shape, np.uint8)
+    for index, pixels in enumerate(threaded_map(lambda pixels: attack(pixels, eps), images)):
+        result[index] = pixels
+    return result
+
+
+def _attack_pil(attack: Attack, image: Image.Image, eps: int) -> Image.Image:
+    try:
+        picture = Picture.from_pil(image)
+    except (OSError, ValueError) as error:
+        raise FeintError(f"cannot read the image: {cause(error)}") from error
+    result = Image.fromarray(replace(picture, pixels=attack(picture.pixels, eps)).channels())
+    if picture.profile:
+        result.info["icc_profile"] = picture.profile
+    return result

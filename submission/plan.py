@@ -1,0 +1,61 @@
+"""Which file becomes which, settled before anything is written."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from .errors import FeintError
+from .files import not_ours
+from .images import SUFFIXES, find_images
+from .png import read_stamp
+
+log = logging.getLogger(__name__)
+
+
+def output_name(name: str) -> str:
+    """The same stem and sub-folder, as PNG. In `scan.001` the ending is part of the stem."""
+    stem, dot, ending = name.rpartition(".")
+    return f"{stem if dot + ending.lower() in SUFFIXES else name}.png"
+
+
+def find_clean_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
+    """The images in `folder`, less any earlier attack's output folder that lies among them."""
+    names = find_images(folder, skip)
+    clean = [
+        name for name in names if not ("/" in name and name.endswith(".png") and read_stamp(folder / name))
+    ]
+    if 0 < len(clean) < len(names):
+        log.info("Leaving out %d earlier outputs in sub-folders of %s", len(names) - len(clean), folder)
+    return clean or names
+
+
+def by_output_name(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Each image's name under the name of its output. No two may share one."""
+    fold = str.casefold if sys.platform in ("darwin", "win32") else str  # as their file systems do
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(fold(output_name(name)), name)
+        if other != name:
+            raise FeintError(
+                f"{folder / other} and {folder / name} both map to {output_name(name)}; rename one"
+            )
+    return {output_name(name): name for name in seen.values()}
+
+
+def plan_outputs(source: Path, output: Path, overwrite: bool) -> dict[str, str]:
+    """Input names by output name, once it is sure that writing them loses nothing."""
+    if output.exists() and not output.is_dir():
+        raise FeintError(f"{output} is not a folder")
+    if source.exists() and output.exists() and source.samefile(output):
+        raise FeintError(f"the output folder is the input folder, {source}; choose another")
+    plan = by_output_name(source, find_clean_images(source, skip=[output]))
+    taken = [name for name in plan if os.path.lexists(output / name)]
+    inputs = {os.path.realpath(source / name) for name in plan.values()} if taken else set()
+    for path in (output / name for name in taken):
+        if os.path.realpath(path) in inputs:
+            raise FeintError(f"{path} is also an input; choose another output folder")
+        if not overwrite and read_stamp(path) is None:
+            raise not_ours(path)
+    return plan

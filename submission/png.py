@@ -1,0 +1,61 @@
+"""Writing PNG files, and the stamp by which feint knows its own."""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from .images import Picture
+
+Stamp = dict[str, Any]
+
+STAMP_KEY = "feint"
+STAMP_FORMAT = 1
+BAND_BYTES = 1 << 20
+
+
+def encode_png(picture: Picture, stamp: Stamp | None = None) -> Iterator[bytes]:
+    """The parts of an uncompressed PNG.
+
+    Pillow tries every row filter even when it does not compress, which takes 3.5 ms at 299 px.
+    """
+    channels = picture.channels()
+    height, width, depth = channels.shape
+    yield b"\x89PNG\r\n\x1a\n"
+    yield _chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2 if depth == 3 else 6, 0, 0, 0))
+    if stamp is not None:
+        yield _chunk(b"tEXt", f"{STAMP_KEY}\0{json.dumps({'format': STAMP_FORMAT, **stamp})}".encode())
+    if picture.profile:
+        yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.profile))
+    stream = zlib.compressobj(0)
+    rows = max(1, BAND_BYTES // (width * depth))
+    for top in range(0, height, rows):
+        band = channels[top : top + rows].reshape(-1, width * depth)
+        lines = np.zeros((len(band), 1 + width * depth), np.uint8)  # each starts with filter type 0
+        lines[:, 1:] = band
+        data = stream.compress(lines.data) + (stream.flush() if top + rows >= height else b"")
+        yield _chunk(b"IDAT", data)
+    yield _chunk(b"IEND", b"")
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return b"".join(
+        [struct.pack(">I", len(data)), kind, data, struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))]
+    )
+
+
+def read_stamp(path: Path, *, whole: bool = False) -> Stamp | None:
+    """None for a file that feint did not make or, with `whole`, one that has since been damaged."""
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            stamp: Stamp = json.loads(image.info[STAMP_KEY])
+            if whole:
+                image.verify()
+        return stamp if stamp.pop("format") == STAMP_FORMAT else None
+    except Exception:  # Pillow's decoders raise many kinds
+        return None

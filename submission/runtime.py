@@ -1,0 +1,55 @@
+"""ONNX Runtime sessions, on the device that was asked for."""
+
+import logging
+from collections.abc import Callable
+
+import onnxruntime
+
+from .errors import FeintError, cause, suggest
+
+log = logging.getLogger(__name__)
+
+Session = onnxruntime.InferenceSession
+
+DEVICES = ("auto", "cpu", "cuda")
+CUDA = "CUDAExecutionProvider"
+
+
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise FeintError(f"no device '{device}'; {suggest(device, DEVICES)}")
+
+
+def cpu_session(model: bytes) -> Session:
+    """One thread for each call: an image for each core is faster than all cores on one image."""
+    return _session(model, "CPUExecutionProvider")
+
+
+def cuda_session(model: bytes, device: str, trial: Callable[[Session], object]) -> Session | None:
+    """A session that has passed `trial` on the GPU, or None if `device` is content with the CPU."""
+    check_device(device)
+    installed = CUDA in onnxruntime.get_available_providers()
+    if device == "cpu" or (device == "auto" and not installed):
+        return None
+    if not installed:
+        raise FeintError("CUDA is not available: onnxruntime-gpu is not installed in place of onnxruntime")
+    try:
+        onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
+        # TF32 would move some pixels by several levels.
+        session = _session(model, (CUDA, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}))
+        if CUDA not in session.get_providers():  # it falls back to the CPU without an error
+            raise RuntimeError("ONNX Runtime could not load the CUDA and cuDNN libraries")
+        trial(session)
+        return session
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        if device == "cuda":
+            raise FeintError(f"CUDA is not available: {cause(error)}") from error
+        log.warning("using the CPU, because CUDA failed: %s", cause(error))
+        return None
+
+
+def _session(model: bytes, provider: object) -> Session:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # its errors are raised too
+    return Session(model, options, [provider], enable_fallback=False)

@@ -1,0 +1,1 @@
+"""All that needs gradients: the model zoo, networks, losses, the training loop and export."""

@@ -1,0 +1,63 @@
+"""A run folder's checkpoint: tensors and JSON in one safetensors file, so that opening it runs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from ..submission.errors import FeintError, cause
+from ..submission.files import write_whole
+from .network import Network
+from .recipe import Recipe, check_recipe
+
+FORMAT = 1
+NAME = "checkpoint.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    recipe: Recipe
+    step: int  # steps done
+    provenance: dict[str, Any]  # photos, hardware and library versions, for the card
+    network: dict[str, Tensor]
+    optimizer: dict[str, Tensor]
+
+    def load_network(self) -> Network:
+        network = Network(self.recipe.network, self.recipe.eps)
+        try:
+            network.load_state_dict(self.network)
+        except RuntimeError as error:
+            raise FeintError(f"the checkpoint's weights do not fit its recipe: {cause(error)}") from error
+        return network.eval()
+
+    def save(self, run: Path) -> None:
+        parts = {"network": self.network, "optimizer": self.optimizer}
+        tensors = {f"{part}/{key}": t.cpu().contiguous() for part in parts for key, t in parts[part].items()}
+        facts = {
+            "format": FORMAT,
+            "recipe": self.recipe.table(),
+            "step": self.step,
+            "provenance": self.provenance,
+        }
+        write_whole(run / NAME, [safetensors.torch.save(tensors, {"feint": json.dumps(facts)})], durable=True)
+
+    @classmethod
+    def load(cls, run: Path) -> "Checkpoint":
+        path = run / NAME
+        if not path.is_file():
+            raise FeintError(f"{run} is not a run folder: it has no {NAME}")
+        parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}}
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                facts = json.loads(file.metadata()["feint"])
+                if facts["format"] > FORMAT:
+                    raise FeintError(f"{path} comes from a newer feint (format {facts['format']}); upgrade")
+                for name in file.keys():  # noqa: SIM118 (not a dict)
+                    part, key = name.split("/")
+                    parts[part][key] = file.get_tensor(name)
+            return cls(check_recipe(facts["recipe"], str(path)), facts["step"], facts["provenance"], **parts)
+        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise FeintError(f"{path} is damaged or not feint's: {cause(error)}") from error

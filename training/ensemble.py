@@ -1,0 +1,100 @@
+"""The frozen models that a generator trains against."""
+
+from typing import Annotated, Self
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from torch import Tensor
+
+from ..submission.errors import FeintError
+from ..submission.images import SIDE
+from .losses import LogitLoss, Losses
+from .photos import Photos
+from .prototypes import fit_prototypes
+from .settings import Settings
+from .zoo import Model, load_model
+
+
+class Source(Settings):
+    name: str
+    weight: PositiveFloat = 1.0
+    layers: list[str] = []  # for the mid-layer loss
+    classes_from: str | None = None  # another member, whose classes this one learns from the photos
+    turns: PositiveInt = 1  # steps in each round, when the models take turns
+
+
+class EnsembleSettings(Settings):
+    models: Annotated[list[Source], Field(min_length=1)]
+    gamma: float | None = None
+    take_turns: bool = False
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        earlier: list[str] = []
+        for source in self.models:
+            if source.name in earlier:
+                raise ValueError(f"{source.name} is listed twice; raise its weight or turns instead")
+            if source.classes_from not in (None, *earlier):
+                raise ValueError(
+                    f"classes_from must name a model listed earlier, not '{source.classes_from}'"
+                )
+            earlier.append(source.name)
+        return self
+
+    def rounds(self) -> list[tuple[int, ...]]:
+        """Which models each step uses. The list repeats."""
+        if not self.take_turns:
+            return [tuple(range(len(self.models)))]
+        spread = [
+            ((turn + 0.5) / m.turns, index) for index, m in enumerate(self.models) for turn in range(m.turns)
+        ]
+        return [(index,) for _, index in sorted(spread)]
+
+
+class Ensemble:
+    def __init__(
+        self, settings: EnsembleSettings, losses: Losses, photos: Photos, dtype: torch.dtype
+    ) -> None:
+        self.settings, self.losses = settings, losses
+        by_name = {source.name: load_model(source.name, photos.device, dtype) for source in settings.models}
+        self.models = list(by_name.values())
+        for source, model in zip(settings.models, self.models, strict=True):
+            model.watch(source.layers)
+            if source.classes_from:
+                model.head = fit_prototypes(model, by_name[source.classes_from], photos)
+            _check(model, losses)
+
+    def loss(self, model: Model, clean: Tensor, adversarial: Tensor) -> Tensor:
+        with torch.no_grad():
+            reference = model(clean)
+        loss = self.losses(reference, model(adversarial))
+        # Equation 6: max(γ, l), for each image and model.
+        return (loss if self.settings.gamma is None else loss.clamp(min=self.settings.gamma)).mean()
+
+    def gradient(self, members: tuple[int, ...], clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
+        """Equation 5's gradient with respect to `adversarial`, and each member's loss.
+
+        Each model is back-propagated alone, so that only one model's activations are in memory.
+        """
+        adversarial = adversarial.detach().requires_grad_()
+        values = []
+        for index in members:
+            loss = self.loss(self.models[index], clean, adversarial)
+            (self.settings.models[index].weight * loss).backward()
+            values.append(loss.detach())
+        assert adversarial.grad is not None
+        return adversarial.grad, torch.stack(values)
+
+
+@torch.no_grad()
+def _check(model: Model, losses: Losses) -> None:
+    outputs = model(model.mean.new_zeros(1, 3, SIDE, SIDE))
+    usable = [loss for loss in losses.chosen() if loss.applies_to(outputs)]
+    if not usable:
+        raise FeintError(f"no loss in the recipe applies to {model.name}: give it layers or classes_from")
+    for loss in usable:
+        if isinstance(loss, LogitLoss) and loss.classes_needed() > outputs.logits.shape[1]:
+            raise FeintError(
+                f"the {type(loss).__name__.lower()} loss needs {loss.classes_needed()} classes, "
+                f"and {model.name} has {outputs.logits.shape[1]}"
+            )

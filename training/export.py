@@ -1,0 +1,97 @@
+"""From a run folder to a generator file."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from ..submission.errors import FeintError
+from ..submission.files import not_ours, write_whole
+from ..submission.generator import CARD_KEY, FORMAT, Generator
+from ..submission.images import SIDE
+from .checkpoint import Checkpoint
+from .network import Network
+
+log = logging.getLogger(__name__)
+
+# Fixed, so that a newer exporter cannot write what the oldest supported runtime cannot load.
+OPSET, IR_VERSION = 18, 8
+
+
+class _OnBytes(nn.Module):
+    """The network on uint8 images with their channels last, as image files hold them."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor, eps: Tensor) -> Tensor:
+        return self.network(image.permute(0, 3, 1, 2).float() / 255, eps).permute(0, 2, 3, 1)
+
+
+def export(run: Path, file: Path, *, overwrite: bool = False) -> None:
+    checkpoint = Checkpoint.load(run)
+    if file.exists() and not overwrite:
+        try:
+            Generator(file.absolute(), "cpu")
+        except FeintError:
+            raise not_ours(file) from None
+    if checkpoint.step < checkpoint.recipe.steps:
+        log.warning("%s has done only %d of its %d steps", run, checkpoint.step, checkpoint.recipe.steps)
+    model = _trace(checkpoint.load_network())
+    _store_weights_in_half(model.graph)
+    model.ir_version = IR_VERSION
+    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint))})
+    onnx.checker.check_model(model)
+    write_whole(file, [model.SerializeToString()], durable=True)
+
+
+def _card(checkpoint: Checkpoint) -> dict[str, Any]:
+    recipe = checkpoint.recipe
+    return {
+        "format": FORMAT,
+        "sources": [source.name for source in recipe.ensemble.models],
+        "eps": sorted(set(recipe.eps)),
+        "steps": checkpoint.step,
+        "seed": recipe.seed,
+        **checkpoint.provenance,
+        "recipe": recipe.table(),
+    }
+
+
+def _trace(network: Network) -> onnx.ModelProto:
+    example = torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), torch.full((2,), 16.0)
+    with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
+        program = torch.onnx.export(
+            _OnBytes(network).eval(),
+            example,
+            input_names=["image", "eps"],
+            output_names=["direction"],
+            dynamic_shapes=[{0: "batch"}, {0: "batch"}],
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        del part.metadata_props[:]  # stack traces, with the paths of the exporting machine
+    return model
+
+
+def _store_weights_in_half(graph: onnx.GraphProto) -> None:
+    """Halves the file. The runtime turns them back into float32 once, as it loads."""
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 1000:
+            name, half = tensor.name, onnx.numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(half, f"{name}.half"))
+            graph.node.insert(
+                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )

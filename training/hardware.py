@@ -1,0 +1,33 @@
+"""Choosing and naming the device that torch runs on."""
+
+import torch
+
+from ..submission.errors import FeintError
+from ..submission.parallel import usable_cores
+from ..submission.runtime import check_device
+
+
+def choose_device(name: str) -> torch.device:
+    check_device(name)
+    if name == "cuda" and not torch.cuda.is_available():
+        raise FeintError("CUDA is not available: PyTorch finds no GPU or no driver")
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def describe(device: torch.device, dtype: torch.dtype) -> str:
+    name = (
+        torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else f"CPU, {torch.get_num_threads()} threads"
+    )
+    return f"{name}, {str(dtype).removeprefix('torch.')}"

@@ -1,0 +1,94 @@
+"""Losses. Each compares a model's outputs on clean and adversarial images, and gives one value an image."""
+
+import torch
+import torch.nn.functional as F
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from .settings import Settings
+from .zoo import Outputs
+
+
+class Loss(Settings):
+    weight: NonNegativeFloat = 1.0
+
+    def applies_to(self, outputs: Outputs) -> bool:
+        return True
+
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        raise NotImplementedError
+
+
+class LogitLoss(Loss):
+    """A loss for models with classes."""
+
+    def applies_to(self, outputs: Outputs) -> bool:
+        return outputs.logits is not None
+
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        assert clean.logits is not None and adversarial.logits is not None
+        return self.of_logits(adversarial.logits, clean.logits.argmax(1, keepdim=True))
+
+    def classes_needed(self) -> int:
+        return 2
+
+    def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class Feature(Loss):
+    # F-ATN, equation 3: 1 − L1(k_f(x), k_f(x')), with L1 as the mean absolute difference.
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        return 1 - (clean.features - adversarial.features).abs().flatten(1).mean(1)
+
+
+class Prediction(LogitLoss):
+    # P-ATN, equation 4: P'_fir − P'_sec while the clean class is still first, and P'_sec − P'_fir after.
+    def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        top, classes = logits.softmax(1).topk(2)
+        gap = top[:, 0] - top[:, 1]
+        return torch.where(classes[:, 0] == clean_class[:, 0], gap, -gap)
+
+
+class Sink(LogitLoss):
+    label: NonNegativeInt = 109  # brain coral
+
+    def classes_needed(self) -> int:
+        return self.label + 1
+
+    # Cross-entropy towards one texture class.
+    def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        return -logits.log_softmax(1)[:, self.label]
+
+
+class Margin(LogitLoss):
+    rank: PositiveInt = 20
+
+    def classes_needed(self) -> int:
+        return self.rank
+
+    # Push the clean class below the class at `rank`.
+    def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        return F.softplus(logits.gather(1, clean_class)[:, 0] - logits.topk(self.rank).values[:, -1])
+
+
+class MidLayer(Loss):
+    def applies_to(self, outputs: Outputs) -> bool:
+        return bool(outputs.layers)
+
+    # Cosine similarity of clean and adversarial features, as a mean over the model's chosen layers.
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        pairs = zip(clean.layers, adversarial.layers, strict=True)
+        return torch.stack([F.cosine_similarity(a.flatten(1), b.flatten(1)) for a, b in pairs]).mean(0)
+
+
+class Losses(Settings):
+    feature: Feature | None = None
+    prediction: Prediction | None = None
+    sink: Sink | None = None
+    margin: Margin | None = None
+    mid_layer: MidLayer | None = None
+
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        terms = [loss.weight * loss(clean, adversarial) for loss in self.chosen() if loss.applies_to(clean)]
+        return torch.stack(terms).sum(0)

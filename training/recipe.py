@@ -1,0 +1,113 @@
+"""Recipes: short TOML files, checked against typed settings."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from ..submission.errors import FeintError, cause, suggest
+from .enhance import Enhance
+from .ensemble import EnsembleSettings
+from .losses import Losses
+from .network import NetworkSettings
+from .optimizer import OptimizerSettings
+from .settings import Settings
+
+BUNDLED = Path(__file__).parent / "recipes"
+
+
+class Recipe(Settings):
+    version: Literal[1] = 1
+    steps: PositiveInt
+    batch_size: PositiveInt = 16
+    eps: Annotated[list[Annotated[int, Field(ge=1, le=255)]], Field(min_length=1)] = [16]
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    network: NetworkSettings = NetworkSettings()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    losses: Losses
+    enhance: Enhance = Enhance()
+    ensemble: EnsembleSettings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_one_eps(cls, table: Any) -> Any:
+        return table | {"eps": [table["eps"]]} if isinstance(table.get("eps"), int | float) else table
+
+    @model_validator(mode="after")
+    def _need_a_loss(self) -> Self:
+        if not any(self.losses.chosen()):
+            raise ValueError(f"losses is empty; add one of {', '.join(Losses.model_fields)}")
+        return self
+
+    def table(self) -> dict[str, Any]:
+        """Every setting, defaults included, so that a stored recipe outlives a change of defaults."""
+        return self.model_dump(exclude_none=True)
+
+
+def bundled_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
+
+
+def load_recipe(name: str | Path, overrides: Iterable[str] = ()) -> Recipe:
+    """Read a bundled recipe or a file. Each override is `dotted.key=TOML value`."""
+    table = _read(name)
+    for override in overrides:
+        _apply(override, table)
+    return check_recipe(table, f"recipe {name}")
+
+
+def _read(name: str | Path) -> dict[str, Any]:
+    path = bundled_recipes().get(str(name), Path(name))
+    if not path.is_file():
+        raise FeintError(f"no recipe or file '{name}'; {suggest(str(name), bundled_recipes())}")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise FeintError(f"recipe {name} is not UTF-8 text; save it as UTF-8") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise FeintError(f"cannot read recipe {name}: {cause(error)}") from error
+    if "base" not in table:
+        return table
+    base = str(table.pop("base"))
+    if base not in bundled_recipes():
+        raise FeintError(
+            f"recipe {name}: base '{base}' is not a bundled recipe; {suggest(base, bundled_recipes())}"
+        )
+    return _merge(_read(base), table)
+
+
+def _merge(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
+
+
+def check_recipe(table: dict[str, Any], origin: str) -> Recipe:
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] not in ("missing", "value_error"):
+            problem += f", not {first['input']!r}"
+        raise FeintError(": ".join(filter(None, [origin, key, problem]))) from None
+
+
+def _apply(override: str, table: Any) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals:
+        raise FeintError(f"--set takes KEY=VALUE, not '{override}'")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # the shell has eaten a string's quotes
+    *parents, last = key.split(".")
+    try:
+        for part in parents:
+            table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
+        table[int(last) if isinstance(table, list) else last] = value
+    except (AttributeError, IndexError, TypeError, ValueError):
+        raise FeintError(f"--set {key}: the recipe has no such place") from None

@@ -1,0 +1,26 @@
+"""The base of every table in a recipe."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ..submission.errors import suggest
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
+        return table
+
+    def chosen(self) -> Iterator[Any]:
+        """The optional tables that the recipe names, in the order of their fields."""
+        return (value for _, value in self if value is not None)
