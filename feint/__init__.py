@@ -1,6 +1,10 @@
 """One-pass transferable adversarial attacks, for robustness competitions and for testing classifiers."""
 
-from .api import attack, export, train
+from .attacking import attack, load_attack
+from .catalog import available
+from .defenses.user_model import UserModel
+from .judging import defend, score
+from .learning import export, train
 from .submission.errors import FeintError
 
-__all__ = ["FeintError", "attack", "export", "train"]
+__all__ = ["FeintError", "UserModel", "attack", "available", "defend", "export", "load_attack", "score", "train"]

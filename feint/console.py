@@ -1,19 +1,47 @@
-"""Messages and progress on the terminal. All of it goes to stderr, and none of it is read as markup."""
+"""The terminal: tables on stdout, messages and progress on stderr. No text is read as markup."""
 
 import logging
 import sys
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 CLEAR_LINE = "\r\x1b[K"
 
 
+def printable(text: str) -> str:
+    """One line without control codes, whatever a file name holds."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def say(text: str) -> None:
-    """One line, whatever a file name holds."""
-    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    print(CLEAR_LINE * sys.stderr.isatty() + line, file=sys.stderr, flush=True)
+    print(CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
+
+
+def print_report(report: dict[str, Any]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from .benchmarks import layout
+
+    console = Console(width=1000, highlight=False)  # a narrow terminal must not cut a figure short
+    for content in layout.tables(report):
+        figures = range(3, len(content.header) - 1)
+        columns = [
+            Column(title.replace(" ", "\n", i in figures), justify="right" if i in figures else "left")
+            for i, title in enumerate(content.header)
+        ]
+        table = Table(*columns, box=box.HORIZONTALS, padding=(0, 1, 0, 0), show_edge=False)
+        for block in content.blocks:
+            for row in block:
+                table.add_row(*(Text(printable(cell)) for cell in row), end_section=row is block[-1])
+        console.print(Text(printable(content.title), "bold"), table, "")
+    print(textwrap.fill(layout.LEGEND, 100), textwrap.fill(layout.CAVEAT, 100, break_on_hyphens=False), sep="\n\n")
 
 
 class _Messages(logging.Handler):
@@ -45,9 +73,7 @@ class _Meter:
             self.shown = (now, done)
             left = timedelta(seconds=round((total - done) * (now - self.start[0]) / (done - self.start[1])))
             line = f"{done}/{total} ({done / total:.0%}), {left} left: {note}"
-            print(
-                CLEAR_LINE + line if sys.stderr.isatty() else line + "\n", end="", file=sys.stderr, flush=True
-            )
+            print(CLEAR_LINE + line if sys.stderr.isatty() else line + "\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,11 +1,29 @@
-"""Files that appear whole or not at all."""
+"""Reading text that people typed, and writing files that appear whole or not at all."""
 
 import os
+import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .errors import FeintError, cause
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FeintError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise FeintError(f"cannot read {path}: {cause(error)}") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise FeintError(f"{path} is not valid TOML: {error}") from error
 
 
 def write_whole(path: Path, parts: Iterable[bytes], *, durable: bool = False) -> None:
@@ -35,5 +53,5 @@ def remove_partial_files(folder: Path, before: float) -> None:
                 partial.unlink()
 
 
-def not_ours(path: Path) -> FeintError:
-    return FeintError(f"{path} exists and feint did not make it; use --overwrite to replace it")
+def not_ours(path: Path, remedy: str = "use --overwrite to replace it") -> FeintError:
+    return FeintError(f"{path} exists and feint did not make it; {remedy}")

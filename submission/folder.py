@@ -3,14 +3,13 @@
 import logging
 import time
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Protocol
 
 from .errors import FeintError
 from .files import remove_partial_files, write_whole
 from .images import Pixels, read_picture
 from .parallel import threaded_map
-from .plan import plan_outputs
+from .plan import Plan
 from .png import Stamp, encode_png, read_stamp
 from .progress import Progress, silent
 
@@ -43,21 +42,19 @@ class IncompleteAttack(FeintError):
 
 def attack_folder(
     attack: Attack,
-    source: Path,
-    output: Path,
+    plan: Plan,
     eps: int,
     *,
-    overwrite: bool = False,
     resume: bool = False,
     progress: Progress = silent,
 ) -> AttackReport:
     started = time.time()
-    plan = plan_outputs(source, output, overwrite)
+    source, output, names = plan.source, plan.output, plan.names
 
     def finish(name: str) -> bool | str:
         """Whether it had to be written, or why its input is unreadable. A failure to write stops the run."""
         try:
-            picture = read_picture(source / plan[name])
+            picture = read_picture(source / names[name])
         except FeintError as error:
             return str(error)
         stamp = attack.identity | {"eps": eps, "input": picture.digest()}
@@ -67,14 +64,14 @@ def attack_folder(
         return True
 
     report = AttackReport(attack.device)
-    for done, (outcome, name) in enumerate(zip(threaded_map(finish, plan), plan.values(), strict=True), 1):
+    for done, (outcome, name) in enumerate(zip(threaded_map(finish, names), names.values(), strict=True), 1):
         if isinstance(outcome, str):
             log.error("%s", outcome)
             report.failed[name] = outcome
         else:
             report.written += outcome
             report.kept += not outcome
-        progress(done, len(plan), "attacking")
+        progress(done, len(names), "attacking")
     remove_partial_files(output, before=started)
     if report.failed:
         raise IncompleteAttack(report)

@@ -44,24 +44,26 @@ def read_card(session: Session, path: Path) -> dict[str, Any]:
 class Generator:
     """An attack in one pass. Several threads may call it at once."""
 
-    def __init__(self, name: str | Path = "default", device: str = "auto") -> None:
+    def __init__(self, name: str | Path = "default", device: str = "auto", kind: str | None = "generator") -> None:
         self.path = find_generator(name)
         try:
             model = self.path.read_bytes()
             self.session = cpu_session(model)
             self.card = read_card(self.session, self.path)
+            self.kind: str = self.card["kind"]
             self.identity = {
                 "attack": self.path.stem,
                 "sha256": sha256(model).hexdigest(),
                 "sources": self.card["sources"],
+                "own_sources": self.card.get("own_sources", False),
             }
         except FeintError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise FeintError(f"generator {self.path} is damaged or not ONNX: {cause(error)}") from error
-        gpu = cuda_session(
-            model, device, lambda session: _run(session, np.zeros((SIDE, SIDE, 3), np.uint8), 16)
-        )
+        if kind not in (None, self.kind):
+            raise FeintError(f"{self.path} is a {self.kind}, not a {kind}")
+        gpu = cuda_session(model, device, lambda session: _run(session, np.zeros((SIDE, SIDE, 3), np.uint8), 16))
         self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:

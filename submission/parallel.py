@@ -37,3 +37,16 @@ def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def batched(items: Iterable[Item], size_of: Callable[[Item], int], limit: int = 32 << 20) -> Iterator[list[Item]]:
+    """Lists of about `limit` bytes, so that large images do not make large batches."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += max(size_of(item), limit // 128)  # small images grow when a model resizes them
+        if size >= limit:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

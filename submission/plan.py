@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import FeintError
@@ -12,6 +13,13 @@ from .images import SUFFIXES, find_images
 from .png import read_stamp
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Path
+    output: Path
+    names: dict[str, str]  # each input's name under its output's
 
 
 def output_name(name: str) -> str:
@@ -23,9 +31,7 @@ def output_name(name: str) -> str:
 def find_clean_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
     """The images in `folder`, less any earlier attack's output folder that lies among them."""
     names = find_images(folder, skip)
-    clean = [
-        name for name in names if not ("/" in name and name.endswith(".png") and read_stamp(folder / name))
-    ]
+    clean = [name for name in names if not ("/" in name and name.endswith(".png") and read_stamp(folder / name))]
     if 0 < len(clean) < len(names):
         log.info("Leaving out %d earlier outputs in sub-folders of %s", len(names) - len(clean), folder)
     return clean or names
@@ -38,14 +44,12 @@ def by_output_name(folder: Path, names: Iterable[str]) -> dict[str, str]:
     for name in names:
         other = seen.setdefault(fold(output_name(name)), name)
         if other != name:
-            raise FeintError(
-                f"{folder / other} and {folder / name} both map to {output_name(name)}; rename one"
-            )
+            raise FeintError(f"{folder / other} and {folder / name} both map to {output_name(name)}; rename one")
     return {output_name(name): name for name in seen.values()}
 
 
-def plan_outputs(source: Path, output: Path, overwrite: bool) -> dict[str, str]:
-    """Input names by output name, once it is sure that writing them loses nothing."""
+def plan_outputs(source: Path, output: Path, overwrite: bool) -> Plan:
+    """Refuses unless writing every output loses nothing."""
     if output.exists() and not output.is_dir():
         raise FeintError(f"{output} is not a folder")
     if source.exists() and output.exists() and source.samefile(output):
@@ -58,4 +62,4 @@ def plan_outputs(source: Path, output: Path, overwrite: bool) -> dict[str, str]:
             raise FeintError(f"{path} is also an input; choose another output folder")
         if not overwrite and read_stamp(path) is None:
             raise not_ours(path)
-    return plan
+    return Plan(source, output, plan)

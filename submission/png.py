@@ -44,9 +44,7 @@ def encode_png(picture: Picture, stamp: Stamp | None = None) -> Iterator[bytes]:
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
-    return b"".join(
-        [struct.pack(">I", len(data)), kind, data, struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))]
-    )
+    return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))])
 
 
 def read_stamp(path: Path, *, whole: bool = False) -> Stamp | None:

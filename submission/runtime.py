@@ -1,7 +1,9 @@
 """ONNX Runtime sessions, on the device that was asked for."""
 
 import logging
+import re
 from collections.abc import Callable
+from pathlib import Path
 
 import onnxruntime
 
@@ -20,12 +22,12 @@ def check_device(device: str) -> None:
         raise FeintError(f"no device '{device}'; {suggest(device, DEVICES)}")
 
 
-def cpu_session(model: bytes) -> Session:
+def cpu_session(model: bytes | Path) -> Session:
     """One thread for each call: an image for each core is faster than all cores on one image."""
     return _session(model, "CPUExecutionProvider")
 
 
-def cuda_session(model: bytes, device: str, trial: Callable[[Session], object]) -> Session | None:
+def cuda_session(model: bytes | Path, device: str, trial: Callable[[Session], object]) -> Session | None:
     """A session that has passed `trial` on the GPU, or None if `device` is content with the CPU."""
     check_device(device)
     installed = CUDA in onnxruntime.get_available_providers()
@@ -42,13 +44,14 @@ def cuda_session(model: bytes, device: str, trial: Callable[[Session], object]) 
         trial(session)
         return session
     except Exception as error:  # ONNX Runtime's errors share no base class
+        reason = re.sub(r".*(CUDA failure \d+: [^;]*) ;.*", r"\1", cause(error))  # less its C++ signatures
         if device == "cuda":
-            raise FeintError(f"CUDA is not available: {cause(error)}") from error
-        log.warning("using the CPU, because CUDA failed: %s", cause(error))
+            raise FeintError(f"CUDA is not available: {reason}") from error
+        log.warning("using the CPU, because CUDA failed: %s", reason)
         return None
 
 
-def _session(model: bytes, provider: object) -> Session:
+def _session(model: bytes | Path, provider: object) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # its errors are raised too

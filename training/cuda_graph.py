@@ -1,4 +1,4 @@
-"""Replaying a step as a CUDA graph, since its thousands of small kernels take longer to launch than to run."""
+"""Replaying a step as a CUDA graph: its thousands of small kernels take longer to launch than to run."""
 
 from collections.abc import Callable
 
@@ -11,20 +11,21 @@ class Replayed:
 
     WARM_UP = 2  # calls in which kernels are chosen or compiled
 
-    def __init__(self, step: Callable[[Tensor], Tensor], pool: tuple[int, int]) -> None:
+    def __init__(self, step: Callable[..., Tensor], pool: "torch.cuda._POOL_HANDLE") -> None:
         self.step, self.pool = step, pool
         self.calls = 0
         self.graph = torch.cuda.CUDAGraph()
 
-    def __call__(self, batch: Tensor) -> Tensor:
+    def __call__(self, *inputs: Tensor) -> Tensor:
         self.calls += 1
         if self.calls <= self.WARM_UP:
-            return self.step(batch)
+            return self.step(*inputs)
         if self.calls == self.WARM_UP + 1:
-            self.batch = batch.clone()
+            self.inputs = [tensor.clone() for tensor in inputs]
             # Other threads go on loading photos.
             with torch.cuda.graph(self.graph, self.pool, capture_error_mode="thread_local"):
-                self.result = self.step(self.batch)
-        self.batch.copy_(batch)
+                self.result = self.step(*self.inputs)
+        for recorded, tensor in zip(self.inputs, inputs, strict=True):
+            recorded.copy_(tensor)
         self.graph.replay()
         return self.result.clone()  # the next graph may reuse this memory

@@ -7,12 +7,11 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
 from ..submission.errors import FeintError
-from ..submission.images import SIDE
 from .losses import LogitLoss, Losses
+from .model import Model
 from .photos import Photos
 from .prototypes import fit_prototypes
 from .settings import Settings
-from .zoo import Model, load_model
 
 
 class Source(Settings):
@@ -35,9 +34,7 @@ class EnsembleSettings(Settings):
             if source.name in earlier:
                 raise ValueError(f"{source.name} is listed twice; raise its weight or turns instead")
             if source.classes_from not in (None, *earlier):
-                raise ValueError(
-                    f"classes_from must name a model listed earlier, not '{source.classes_from}'"
-                )
+                raise ValueError(f"classes_from must name a model listed earlier, not '{source.classes_from}'")
             earlier.append(source.name)
         return self
 
@@ -45,19 +42,14 @@ class EnsembleSettings(Settings):
         """Which models each step uses. The list repeats."""
         if not self.take_turns:
             return [tuple(range(len(self.models)))]
-        spread = [
-            ((turn + 0.5) / m.turns, index) for index, m in enumerate(self.models) for turn in range(m.turns)
-        ]
+        spread = [((turn + 0.5) / m.turns, index) for index, m in enumerate(self.models) for turn in range(m.turns)]
         return [(index,) for _, index in sorted(spread)]
 
 
 class Ensemble:
-    def __init__(
-        self, settings: EnsembleSettings, losses: Losses, photos: Photos, dtype: torch.dtype
-    ) -> None:
-        self.settings, self.losses = settings, losses
-        by_name = {source.name: load_model(source.name, photos.device, dtype) for source in settings.models}
-        self.models = list(by_name.values())
+    def __init__(self, settings: EnsembleSettings, losses: Losses, models: list[Model], photos: Photos) -> None:
+        self.settings, self.losses, self.models = settings, losses, models
+        by_name = {source.name: model for source, model in zip(settings.models, models, strict=True)}
         for source, model in zip(settings.models, self.models, strict=True):
             model.watch(source.layers)
             if source.classes_from:
@@ -86,15 +78,13 @@ class Ensemble:
         return adversarial.grad, torch.stack(values)
 
 
-@torch.no_grad()
 def _check(model: Model, losses: Losses) -> None:
-    outputs = model(model.mean.new_zeros(1, 3, SIDE, SIDE))
+    outputs = model.probe()
     usable = [loss for loss in losses.chosen() if loss.applies_to(outputs)]
     if not usable:
         raise FeintError(f"no loss in the recipe applies to {model.name}: give it layers or classes_from")
+    classes = 0 if outputs.logits is None else outputs.logits.shape[1]
     for loss in usable:
-        if isinstance(loss, LogitLoss) and loss.classes_needed() > outputs.logits.shape[1]:
-            raise FeintError(
-                f"the {type(loss).__name__.lower()} loss needs {loss.classes_needed()} classes, "
-                f"and {model.name} has {outputs.logits.shape[1]}"
-            )
+        if isinstance(loss, LogitLoss) and loss.classes_needed() > classes:
+            kind = type(loss).__name__.lower()
+            raise FeintError(f"the {kind} loss needs {loss.classes_needed()} classes, and {model.name} has {classes}")

@@ -39,7 +39,7 @@ def export(run: Path, file: Path, *, overwrite: bool = False) -> None:
     checkpoint = Checkpoint.load(run)
     if file.exists() and not overwrite:
         try:
-            Generator(file.absolute(), "cpu")
+            Generator(file.absolute(), "cpu", kind=None)
         except FeintError:
             raise not_ours(file) from None
     if checkpoint.step < checkpoint.recipe.steps:
@@ -56,6 +56,7 @@ def _card(checkpoint: Checkpoint) -> dict[str, Any]:
     recipe = checkpoint.recipe
     return {
         "format": FORMAT,
+        "kind": "purifier" if recipe.purify else "generator",
         "sources": [source.name for source in recipe.ensemble.models],
         "eps": sorted(set(recipe.eps)),
         "steps": checkpoint.step,
@@ -92,6 +93,4 @@ def _store_weights_in_half(graph: onnx.GraphProto) -> None:
         if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 1000:
             name, half = tensor.name, onnx.numpy_helper.to_array(tensor).astype(np.float16)
             tensor.CopyFrom(onnx.numpy_helper.from_array(half, f"{name}.half"))
-            graph.node.insert(
-                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+            graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

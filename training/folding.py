@@ -15,9 +15,7 @@ def fold_batch_norms(model: nn.Module, probe: Tensor) -> nn.Module:
         norm = folded.get_submodule(name)
         statistics = [getattr(norm, key) for key in ("running_mean", "running_var", "eps", "weight", "bias")]
         conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
-        folded.set_submodule(
-            name, getattr(norm, "act", nn.Identity())
-        )  # timm keeps the activation in the norm
+        folded.set_submodule(name, getattr(norm, "act", nn.Identity()))  # timm keeps the activation in the norm
     return folded if torch.allclose(folded(probe), model(probe), rtol=1e-3, atol=1e-3) else model
 
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from ..submission.errors import FeintError
+from ..submission.errors import FeintError, suggest
 from ..submission.parallel import usable_cores
 from ..submission.runtime import check_device
 
@@ -24,10 +24,13 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    dtypes = {"auto": fastest_dtype(device), "float32": torch.float32, "bfloat16": torch.bfloat16}
+    if precision not in dtypes:
+        raise FeintError(f"no precision '{precision}'; {suggest(precision, dtypes)}")
+    return dtypes[precision]
+
+
 def describe(device: torch.device, dtype: torch.dtype) -> str:
-    name = (
-        torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else f"CPU, {torch.get_num_threads()} threads"
-    )
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     return f"{name}, {str(dtype).removeprefix('torch.')}"

@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..defenses.user_model import UserModel, names_file
 from ..submission.errors import FeintError
 from ..submission.progress import Progress, silent
 from . import checkpoint
@@ -16,6 +17,7 @@ from .metrics import Metrics, diverged
 from .photos import Photos
 from .recipe import Recipe
 from .trainer import Trainer
+from .zoo import load_model
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +30,17 @@ def train(
     images: Path,
     run: Path,
     *,
+    own: Mapping[str, UserModel],
     resume: bool = False,
     device: str = "auto",
     compile: bool = False,
     progress: Progress = silent,
 ) -> None:
+    """`own` holds the user's models, by the names that the recipe gives them."""
+    names = [source.name for source in recipe.ensemble.models]
+    for name in names:
+        if name not in own and names_file(name):
+            raise FeintError(f"a recipe runs no code, so it cannot load {name}; pass it with --models")
     earlier = _earlier_checkpoint(run, recipe, resume)
     photos = Photos(images, choose_device(device), progress)
     if earlier and earlier.provenance["photos"]["sha256"] != photos.digest:
@@ -47,9 +55,11 @@ def train(
     provenance = {
         "photos": {"count": len(photos), "sha256": photos.digest},
         "hardware": sorted({hardware, *(earlier.provenance["hardware"] if earlier else ())}),
+        "own_sources": bool(own),
         "libraries": {name: version(name) for name in ("torch", "timm", "transformers")},
     }
-    trainer = Trainer(recipe, photos, dtype)
+    models = [load_model(own.get(name, name), photos.device, dtype) for name in names]
+    trainer = Trainer(recipe, models, photos, dtype)
     if earlier:
         trainer.network.load_state_dict(earlier.load_network().state_dict())
         trainer.optimizer.load_state_dict(earlier.optimizer)
@@ -86,9 +96,7 @@ def _earlier_checkpoint(run: Path, recipe: Recipe, resume: bool) -> Checkpoint |
             raise FeintError(f"{run} exists and is not a run folder; choose a new or empty folder")
         return None
     if not resume:
-        raise FeintError(
-            f"{run} already holds a run; use --resume to go on with it, or choose another folder"
-        )
+        raise FeintError(f"{run} already holds a run; use --resume to go on with it, or choose another folder")
     earlier = Checkpoint.load(run)
     for key, was, now in _differences(earlier.recipe.table(), recipe.table()):
         if key != "steps":

@@ -5,8 +5,12 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
+from .model import Outputs
 from .settings import Settings
-from .zoo import Outputs
+
+
+def distance(first: Tensor, second: Tensor) -> Tensor:
+    return (first - second).abs().flatten(1).mean(1)
 
 
 class Loss(Settings):
@@ -39,7 +43,7 @@ class LogitLoss(Loss):
 class Feature(Loss):
     # F-ATN, equation 3: 1 − L1(k_f(x), k_f(x')), with L1 as the mean absolute difference.
     def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
-        return 1 - (clean.features - adversarial.features).abs().flatten(1).mean(1)
+        return 1 - distance(clean.features, adversarial.features)
 
 
 class Prediction(LogitLoss):
@@ -82,12 +86,26 @@ class MidLayer(Loss):
         return torch.stack([F.cosine_similarity(a.flatten(1), b.flatten(1)) for a, b in pairs]).mean(0)
 
 
+class Guided(Loss):
+    # The guided denoiser's L1 distance of last features, relative to their size so that models count alike.
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        return distance(clean.features, adversarial.features) / clean.features.abs().mean()
+
+
+class Pixel(Loss):
+    # Mean absolute difference of the images themselves.
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        return distance(clean.images, adversarial.images)
+
+
 class Losses(Settings):
     feature: Feature | None = None
     prediction: Prediction | None = None
     sink: Sink | None = None
     margin: Margin | None = None
     mid_layer: MidLayer | None = None
+    guided: Guided | None = None
+    pixel: Pixel | None = None
 
     def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
         terms = [loss.weight * loss(clean, adversarial) for loss in self.chosen() if loss.applies_to(clean)]

@@ -21,9 +21,7 @@ class Metrics:
         self.path = run / NAME
         self.pending: dict[str, list[Tensor]] = defaultdict(list)
         lines = self.path.read_bytes().splitlines(keepends=True) if self.path.exists() else []
-        write_whole(
-            self.path, (line for line in lines if line.endswith(b"}\n") and json.loads(line)["step"] <= step)
-        )
+        write_whole(self.path, (line for line in lines if line.endswith(b"}\n") and json.loads(line)["step"] <= step))
 
     def add(self, losses: dict[str, Tensor]) -> None:
         """Keep the tensors as they are: reading them would wait for the GPU."""

@@ -74,6 +74,4 @@ class Optimizer:
                 for key in (key for key in tensors if key.startswith(prefix)):
                     # Fused Adam reads its moments in the parameter's memory order.
                     like = parameter if tensors[key].ndim else parameter.new_empty(())
-                    part.state[parameter][key.removeprefix(prefix)] = torch.empty_like(like).copy_(
-                        tensors[key]
-                    )
+                    part.state[parameter][key.removeprefix(prefix)] = torch.empty_like(like).copy_(tensors[key])

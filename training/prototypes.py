@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..submission.errors import FeintError
+from .model import Model
 from .photos import Photos
-from .zoo import Model
 
 log = logging.getLogger(__name__)
 

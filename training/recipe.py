@@ -1,21 +1,22 @@
 """Recipes: short TOML files, checked against typed settings."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
-from ..submission.errors import FeintError, cause, suggest
+from ..submission.errors import FeintError, suggest
+from ..submission.files import read_toml
+from . import bundled_recipes
 from .enhance import Enhance
 from .ensemble import EnsembleSettings
 from .losses import Losses
 from .network import NetworkSettings
 from .optimizer import OptimizerSettings
+from .purification import Purify
 from .settings import Settings
-
-BUNDLED = Path(__file__).parent / "recipes"
 
 
 class Recipe(Settings):
@@ -26,6 +27,7 @@ class Recipe(Settings):
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     network: NetworkSettings = NetworkSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
+    purify: Purify | None = None  # makes the network a purifier
     losses: Losses
     enhance: Enhance = Enhance()
     ensemble: EnsembleSettings
@@ -46,13 +48,16 @@ class Recipe(Settings):
         return self.model_dump(exclude_none=True)
 
 
-def bundled_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
+def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = ()) -> Recipe:
+    """Read a bundled recipe or a file. Each override is `dotted.key=TOML value`.
 
-
-def load_recipe(name: str | Path, overrides: Iterable[str] = ()) -> Recipe:
-    """Read a bundled recipe or a file. Each override is `dotted.key=TOML value`."""
+    `models` replace the ensemble's, and keep the settings that the recipe has for their names.
+    """
     table = _read(name)
+    if models:
+        listed = check_recipe(table, f"recipe {name}").ensemble.models if "ensemble" in table else []
+        known = {source.name: source.model_dump(exclude_none=True) for source in listed}
+        table.setdefault("ensemble", {})["models"] = [known.get(model, {"name": model}) for model in models]
     for override in overrides:
         _apply(override, table)
     return check_recipe(table, f"recipe {name}")
@@ -62,19 +67,12 @@ def _read(name: str | Path) -> dict[str, Any]:
     path = bundled_recipes().get(str(name), Path(name))
     if not path.is_file():
         raise FeintError(f"no recipe or file '{name}'; {suggest(str(name), bundled_recipes())}")
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise FeintError(f"recipe {name} is not UTF-8 text; save it as UTF-8") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise FeintError(f"cannot read recipe {name}: {cause(error)}") from error
+    table = read_toml(path)
     if "base" not in table:
         return table
     base = str(table.pop("base"))
     if base not in bundled_recipes():
-        raise FeintError(
-            f"recipe {name}: base '{base}' is not a bundled recipe; {suggest(base, bundled_recipes())}"
-        )
+        raise FeintError(f"recipe {name}: base '{base}' is not a bundled recipe; {suggest(base, bundled_recipes())}")
     return _merge(_read(base), table)
 
 

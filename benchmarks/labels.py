@@ -1,0 +1,95 @@
+"""From labels as people write them to a model's own class indices."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..defenses.classifier import About
+from ..submission.errors import FeintError
+from .label_files import LabelTexts
+
+Classes = NDArray[np.int64]
+
+NUMBER = re.compile(r"(-?[0-9]{1,9})([.,]0+)?")  # spreadsheets may add decimals
+NEAR_CHANCE = 0.2  # of the way from chance to perfect
+
+
+@dataclass(frozen=True)
+class Labels:
+    values: Classes
+    bases: tuple[int, ...] | None  # what numbers may count from; None if the labels were names
+
+    def counted_from(self, base: int | None) -> Classes:
+        return self.values - (base or 0) if self.bases else self.values
+
+
+def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | None = None) -> Labels:
+    texts = [labels.texts[name] for name in names]
+    declared = _by_alias(model)
+    numbers = [NUMBER.fullmatch(text) for text in texts]
+    if all(_plain(text) in declared for text in texts) or not all(numbers):
+        return Labels(np.array([_named(text, labels, model, declared) for text in texts]), None)
+    values = np.array([int(number[1]) for number in numbers if number])
+    low, high = values.min(), values.max()
+    bases = tuple(b for b in ((0, 1) if base is None else (base,)) if b <= low and high < model.classes + b)
+    if not bases:
+        counted = "" if base is None else f", counted from {base}"
+        raise FeintError(
+            f"{labels.origin} runs from {low} to {high}, and {model.name} has {model.classes} classes{counted}"
+        )
+    return Labels(values, bases)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _by_alias(model: About) -> dict[str, set[int]]:
+    classes = defaultdict(set)
+    for index, aliases in enumerate(model.aliases or ()):
+        for alias in aliases:
+            classes[_plain(alias)].add(index)
+    return dict(classes)
+
+
+def _named(text: str, labels: LabelTexts, model: About, declared: dict[str, set[int]]) -> int:
+    if model.aliases is None:
+        if len(labels.folders) == model.classes:
+            return labels.folders.index(text)  # as torchvision's ImageFolder numbers them
+        raise FeintError(f"{labels.origin}: '{text}' is not a number, and {model.name} declares no class names")
+    matches = declared.get(_plain(text), set())
+    matches = {index for index in matches if _plain(model.class_name(index)) == _plain(text)} or matches
+    if len(matches) != 1:
+        problem = "names several classes" if matches else "is not a class"
+        raise FeintError(f"{labels.origin}: '{text}' {problem} of {model.name}")
+    return min(matches)
+
+
+def settle_base(labels: Labels, predicted: Classes, model: About) -> int | None:
+    """What the labels count from, going by the clean predictions. Labels that do not fit are refused."""
+    hits = {base: int((labels.counted_from(base) == predicted).sum()) for base in labels.bases or (None,)}
+    best, *others = sorted(hits, key=lambda base: -hits[base])
+    chance = 1 / model.classes
+    if hits[best] / len(predicted) < chance + NEAR_CHANCE * (1 - chance):
+        raise FeintError(
+            f"{model.name} gets only {hits[best]} of {len(predicted)} clean images right, so success would mean "
+            "nothing; check the labels, the class order and the model's preprocessing"
+        )
+    if others and hits[best] <= 2 * hits[others[0]]:
+        raise FeintError("the labels fit both counted from 0 and from 1; say which with --label-base")
+    return best
+
+
+def target_base(texts: LabelTexts, targets: Labels, label_base: int | None) -> int | None:
+    """No prediction says what targets count from, so their range, their format or the labels must."""
+    if targets.bases is None or len(targets.bases) == 1:
+        return targets.bases[0] if targets.bases else None
+    if texts.competition:
+        return 1
+    if label_base is None:
+        raise FeintError(f"{texts.origin} may count from 0 or from 1; say which with --label-base")
+    return label_base

@@ -1,0 +1,95 @@
+"""What the terminal table and the HTML page say, as plain text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .rates import Row
+from .report import Report
+from .scoring import CONTROL
+
+COLUMNS = {
+    "fooling_rate": "fooled",
+    "noise": "by noise",
+    "clean_accuracy": "clean acc.",
+    "error_rate": "error",
+    "top5_error_rate": "top-5 err.",
+    "success_rate": "success",
+    "target_hit_rate": "on target",
+}
+LEGEND = (
+    "All in %, with the 95% interval of the first. Fooled: the answer differs from the clean answer behind the "
+    "same defence. By noise: the same for random signs at this eps. Error: not the true label. Success: errors "
+    "among the images first classified correctly. A mean leaves out white-box models."
+)
+CAVEAT = (
+    "Surviving a transferred attack does not show that a model or defence is robust. For a white-box test, run "
+    "`feint attack CLEAN OUT --method pgd --models MODEL` on the torch model, with any defence built into it, "
+    "and score OUT."
+)
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    blocks: list[list[list[str]]]  # rows of cells, for each defence
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f}"
+
+
+def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:
+    def among(rows: list[Row], name: str) -> list[Row]:
+        return [row for row in rows if (row["attack"], row["defense"]) == (name, defense)]
+
+    noise = {row["model"]: row["fooling_rate"] for row in among(report["control"], CONTROL)}
+    rows = [row | {"noise": noise.get(row["model"])} for row in among(report["results"], attack)]
+    for mean in among(report["means"], attack)[:1] if len(rows) > 1 else ():
+        by_noise = sum(noise[model] for model in mean["models"]) / len(mean["models"]) if noise else None
+        rows.append(mean | {"model": "mean", "noise": by_noise})
+    return rows
+
+
+def tables(report: Report) -> Iterator[Table]:
+    for attack in report["attacks"]:
+        blocks = [rows_with_means(report, attack["name"], defense["name"]) for defense in report["defenses"]]
+        keys = [key for key in COLUMNS if any(row.get(key) is not None for rows in blocks for row in rows)]
+        sizes = [f"L∞ {attack['linf']}", f"L2 {attack['l2'] or 0:.0f}"]
+        sizes += [f"PSNR {attack['psnr']:.1f} dB"] if attack["psnr"] else []
+        yield Table(
+            f"{attack['name']}: {report['images']['n']} images, eps {report['eps']} ({', '.join(sizes)})",
+            ["defence", "model", "access", *(COLUMNS[key] for key in keys), "most common answer"],
+            [[_cells(row, keys) for row in rows] for rows in blocks],
+        )
+
+
+def _cells(row: Row, keys: list[str]) -> list[str]:
+    figures = [percent(row.get(key)) for key in keys]
+    figures[0] += " ({:.0f}-{:.0f})".format(*(100 * end for end in row["fooling_rate_interval"]))
+    top = f"{percent(row['top_class_share'])} {row['top_class_name']}" if row.get("top_class_name") else ""
+    return [row["defense"], row["model"], row.get("access", ""), *figures, top]
+
+
+def warnings(report: Report) -> Iterator[str]:
+    """What makes a figure suspect."""
+    eps = report["eps"]
+    for attack in report["attacks"]:
+        name = attack["name"]
+        if attack["failed"]:
+            named = _some([f"{image} ({problem})" for image, problem in attack["failed"].items()])
+            yield f"{name}: {len(attack['failed'])} counted as failures: {named}"
+        if attack["over_budget"]:
+            named = _some(list(attack["over_budget"]))
+            count = len(attack["over_budget"])
+            yield f"{name}: {count} over the budget (up to {attack['linf']}) and clipped to eps {eps}: {named}"
+        if attack["l2"] == 0 and eps:
+            yield f"{name}: its images are the same as the clean ones"
+    if report["images"]["unreadable"]:
+        yield f"unreadable clean images, left out: {_some(report['images']['unreadable'])}"
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more (the JSON lists all)" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

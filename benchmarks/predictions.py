@@ -1,0 +1,73 @@
+"""Each model's best classes for each image behind each defence, computed once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..defenses.chain import Defense
+from ..defenses.classifier import Classifier, probabilities
+from ..submission.images import Pixels
+from ..submission.parallel import batched, threaded_map
+from .cache import Cache, cache_key
+
+Ranking = NDArray[np.int32]  # images × TOP classes, the best first
+
+TOP = 6  # five, and one for runner-up to drop
+ABSENT = -1
+
+
+class Predictions:
+    """Defences that show the classifier the same images, such as none and runner-up, share their passes."""
+
+    def __init__(self, models: Sequence[Classifier], cache: Cache, seed: int) -> None:
+        self.models, self.cache, self.seed = models, cache, seed
+        self.rankings: dict[tuple[object, object, str], bytearray] = defaultdict(bytearray)
+
+    def add(self, group: object, images: Sequence[tuple[str, Pixels | None]], defenses: Sequence[Defense]) -> None:
+        """Classify the next images of a group, each given with the name that seeds its defence."""
+        present = [(name, pixels) for name, pixels in images if pixels is not None]
+        digests = [(name, pixels.shape, sha256(pixels.tobytes()).hexdigest()) for name, pixels in present]
+        absent = np.full(TOP, ABSENT, np.int32).tobytes()
+        for identity, defense in {_identity(defense): defense for defense in defenses}.items():
+            for model, answers in zip(self.models, self._rank(present, digests, defense), strict=True):
+                rows = iter(answers)
+                store = self.rankings[group, identity, model.about.name]
+                store += b"".join(absent if pixels is None else next(rows) for _, pixels in images)
+
+    def get(self, group: object, defense: Defense, model: str) -> Ranking:
+        return np.frombuffer(self.rankings[group, _identity(defense), model], np.int32).reshape(-1, TOP)
+
+    def _rank(self, images: list[tuple[str, Pixels]], digests: Sequence[object], defense: Defense) -> list[list[bytes]]:
+        keys = [
+            [cache_key(model.about.name, model.about.facts, defense.key, self.seed, digest) for digest in digests]
+            for model in self.models
+        ]
+        keeps = [model.about.cacheable and defense.key is not None for model in self.models]
+        known = self.cache.get(key for row, keep in zip(keys, keeps, strict=True) if keep for key in row)
+        to_do = [index for index in range(len(images)) if any(row[index] not in known for row in keys)]
+
+        def defend(index: int) -> tuple[int, list[Pixels]]:
+            name, pixels = images[index]
+            return index, defense.views(pixels, name, self.seed)
+
+        # A user's function may not be safe in threads.
+        defended = (threaded_map if defense.key else map)(defend, to_do)
+        for batch in batched(defended, lambda item: sum(view.nbytes for view in item[1])):
+            for model, row, keep in zip(self.models, keys, keeps, strict=True):
+                if unknown := {row[index]: views for index, views in batch if row[index] not in known}:
+                    answers = dict(zip(unknown, _best(model, list(unknown.values())), strict=True))
+                    known |= answers
+                    self.cache.put(answers if keep else {})
+        return [[known[key] for key in row] for row in keys]
+
+
+def _identity(defense: Defense) -> object:
+    return defense.steps if defense.key is None else defense.key
+
+
+def _best(model: Classifier, views: list[list[Pixels]]) -> list[bytes]:
+    order = np.argsort(-probabilities(model, views), axis=1, kind="stable")[:, :TOP].astype(np.int32)
+    return [row.tobytes() for row in np.pad(order, ((0, 0), (0, TOP - order.shape[1])), constant_values=ABSENT)]

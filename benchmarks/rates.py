@@ -1,0 +1,70 @@
+"""The figures of one cell: an attack, a model and a defence."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..defenses.chain import Defense
+from ..defenses.classifier import About
+from .predictions import ABSENT, Ranking
+from .truth import Truth
+
+Row = dict[str, Any]
+
+Z_95 = 1.959964
+
+
+def wilson(share: float, n: int) -> list[float]:
+    """The 95% score interval."""
+    centre = share + Z_95**2 / (2 * n)
+    reach = Z_95 * math.sqrt(share * (1 - share) / n + (Z_95 / (2 * n)) ** 2)
+    return [round(min(1.0, max(0.0, end / (1 + Z_95**2 / n))), 6) for end in (centre - reach, centre + reach)]
+
+
+def _rate(name: str, hits: NDArray[np.bool_]) -> Row:
+    share = float(hits.mean()) if len(hits) else None
+    return {name: share, f"{name}_interval": None if share is None else wilson(share, len(hits))}
+
+
+def _most_common(answers: NDArray[np.int32]) -> tuple[int | None, int]:
+    counts = np.bincount(answers[answers != ABSENT])
+    return (int(counts.argmax()), int(counts.max())) if len(counts) else (None, 0)
+
+
+def _without(ranking: Ranking, ignored: int | None) -> Ranking:
+    order = np.argsort(ranking == ignored, axis=1, kind="stable")
+    return np.take_along_axis(ranking, order, 1)[:, :5]
+
+
+def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, truth: Truth) -> Row:
+    """Both rankings are from behind the defence. An absent image is a failure of the attack."""
+    ignored = _most_common(adversarial[:, 0])[0] if defense.ignored == "most common" else defense.ignored
+    clean, adversarial = _without(clean, ignored), _without(adversarial, ignored)
+    before, after = clean[:, 0], adversarial[:, 0]
+    present = after != ABSENT
+    row: Row = {"n": len(after), **_rate("fooling_rate", present & (after != before))}
+    if truth.labels is not None:
+        right, wrong = before == truth.labels, present & (after != truth.labels)
+        row |= _rate("clean_accuracy", right) | _rate("error_rate", wrong)
+        if model.classes > 5:
+            row |= _rate("top5_error_rate", present & (adversarial != truth.labels[:, None]).all(1))
+        row |= {"n_correct": int(right.sum()), **_rate("success_rate", wrong[right])}
+    if truth.targets is not None:
+        row |= _rate("target_hit_rate", after == truth.targets)
+    top, count = _most_common(after)
+    row |= {"top_class": top, "top_class_name": None if top is None else model.class_name(top)}
+    return row | {"top_class_share": count / len(after)} | ({} if ignored is None else {"ignored_class": ignored})
+
+
+def mean_row(rows: Sequence[Row]) -> Row:
+    """The mean over models. They share their images, so the interval counts each image once, which errs wide."""
+    row: Row = {"models": [row["model"] for row in rows], "n": rows[0]["n"]}
+    for key in rows[0]:
+        if f"{key}_interval" in rows[0] and all(other.get(key) is not None for other in rows):
+            share = sum(other[key] for other in rows) / len(rows)
+            n = min(other["n_correct" if key == "success_rate" else "n"] for other in rows)
+            row |= {key: share, f"{key}_interval": wilson(share, n)}
+    return row

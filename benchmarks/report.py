@@ -1,0 +1,70 @@
+"""A finished scoring as data: the JSON document, and the gallery's exhibits."""
+
+from typing import Any
+
+from ..defenses.chain import Defense
+from ..defenses.classifier import About
+from . import gallery
+from .attack_folder import AttackFolder
+from .cache import library_versions
+from .predictions import Predictions
+from .rates import Row, cell, mean_row
+from .scoring import CONTROL, UNDEFENDED, Scoring
+from .truth import TruthFiles
+
+Report = dict[str, Any]
+
+FORMAT = 1
+
+
+def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthFiles) -> Report:
+    models = [model.about for model in predictions.models]
+    truths = {
+        model.name: truth_files.settle(scoring.scored, model, predictions.get("clean", UNDEFENDED, model.name)[:, 0])
+        for model in models
+    }
+
+    def row(attack: AttackFolder | None, defense: Defense, model: About) -> Row:
+        rankings = (predictions.get(group, defense, model.name) for group in ("clean", attack or CONTROL))
+        names = {"attack": attack.name if attack else CONTROL, "model": model.name, "defense": defense.name}
+        access = {"access": attack.access(model) if attack else "black-box"}
+        return names | access | cell(next(rankings), next(rankings), defense, model, truths[model.name])
+
+    groups = [*scoring.attacks, *[None] * scoring.control]
+    blocks = [[row(attack, d, model) for model in models] for attack in groups for d in scoring.defenses]
+    attacked = len(scoring.attacks) * len(scoring.defenses)
+    unseen = ([row for row in block if row["access"] != "white-box"] for block in blocks)
+    return {
+        "feint_score": FORMAT,
+        "eps": scoring.eps,
+        "seed": scoring.seed,
+        "images": {
+            "n": len(scoring.scored),
+            "sha256": scoring.digest.hexdigest(),
+            "unreadable": sorted(scoring.unreadable),
+        },
+        "libraries": library_versions(),
+        "models": [
+            {"name": m.name, "classes": m.classes, "label_base": truths[m.name].base, **m.facts} for m in models
+        ],
+        "defenses": [{"name": d.name, "steps": d.key, "trained_against": [*d.sources]} for d in scoring.defenses],
+        "attacks": [attack.summary() for attack in scoring.attacks],
+        "results": [row for block in blocks[:attacked] for row in block],
+        "control": [row for block in blocks[attacked:] for row in block],
+        "means": [{key: rows[0][key] for key in ("attack", "defense")} | mean_row(rows) for rows in unseen if rows],
+    }
+
+
+def exhibits(scoring: Scoring, predictions: Predictions) -> list[gallery.Exhibit]:
+    """With each model's undefended answers."""
+
+    def answers(attack: AttackFolder, index: int, model: About) -> tuple[str, str, str]:
+        classes = (predictions.get(group, UNDEFENDED, model.name)[index, 0] for group in ("clean", attack))
+        return model.name, model.class_name(next(classes)), model.class_name(next(classes))
+
+    return [
+        gallery.Exhibit(
+            attack.name, scoring.scored[index], pictures, [answers(attack, index, m.about) for m in predictions.models]
+        )
+        for (attack, index), pictures in scoring.pictures.items()
+    ]

@@ -1,0 +1,73 @@
+"""Writing a report as JSON, CSV or HTML."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..submission.errors import FeintError
+from ..submission.files import not_ours, write_whole
+from . import layout
+from .gallery import Exhibit
+from .report import Report
+
+MARK = b"feint_score"  # stands near the start of all three
+
+
+def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise FeintError("each report needs a file of its own")
+    for path in paths:
+        if path.is_dir():
+            raise FeintError(f"{path} is a folder; name a file for the report")
+        if path.is_file() and not overwrite:
+            with path.open("rb") as file:
+                if MARK not in file.read(128):
+                    raise not_ours(path)
+
+
+def _write(path: Path, text: str, encoding: str = "utf-8") -> None:
+    write_whole(path, [text.encode(encoding, "backslashreplace")])
+
+
+def write_json(path: Path, report: Report) -> None:
+    _write(path, json.dumps(report, indent=1) + "\n")
+
+
+def write_csv(path: Path, report: Report) -> None:
+    """One row for each cell, each with all that is needed to repeat it."""
+    models = {model["name"]: model for model in report["models"]}
+    attacks = {attack["name"]: attack for attack in report["attacks"]}
+    rows = []
+    for result in report["results"] + report["control"]:
+        attack = attacks.get(result["attack"], {})
+        row = {"feint_score": report["feint_score"], "eps": report["eps"], "seed": report["seed"]}
+        for key, value in result.items():
+            if key.endswith("_interval"):
+                row |= dict(zip((key.replace("interval", end) for end in ("low", "high")), value or (), strict=False))
+            else:
+                row[key] = _as_text(value)
+        row |= {key: attack.get(key) for key in ("linf", "l2", "psnr")}
+        row |= {key: len(attack.get(key, ())) for key in ("failed", "over_budget")}
+        generators = " ".join(str(stamp.get("sha256", "")) for stamp in attack.get("made_by", ())).strip()
+        row |= {"clean_sha256": report["images"]["sha256"], "adversarial_sha256": attack.get("sha256")}
+        rows.append(row | {"generator_sha256": _as_text(generators), "model_sha256": models[result["model"]]["sha256"]})
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
+    writer.writeheader()
+    writer.writerows(rows)
+    _write(path, text.getvalue())
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def write_html(path: Path, report: Report, exhibits: Sequence[Exhibit]) -> None:
+    import jinja2
+
+    source = (Path(__file__).parent / "templates" / "report.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    _write(path, template.render(report=report, exhibits=exhibits, layout=layout))

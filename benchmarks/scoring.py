@@ -1,0 +1,100 @@
+"""Scoring attacks × models × defences, in one pass over the files on disk."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+from ..defenses.chain import Defense
+from ..submission.errors import FeintError
+from ..submission.images import Pixels, read_picture
+from ..submission.parallel import batched, threaded_map
+from ..submission.plan import by_output_name, find_clean_images, output_name
+from ..submission.progress import Progress
+from ..submission.sign_noise import SignNoise
+from . import gallery
+from .attack_folder import AttackFolder, Entry
+from .predictions import Predictions
+
+log = logging.getLogger(__name__)
+
+UNDEFENDED = Defense("none")
+CONTROL = "noise control"
+BATCH_BYTES = 16 << 20  # of clean images
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    clean: Pixels
+    digest: str
+    entries: list[Entry]  # one for each attack
+
+
+@dataclass
+class Scoring:
+    """The folders to score, and what is learnt as they are read."""
+
+    clean: Path
+    folders: Sequence[Path]
+    defenses: Sequence[Defense]
+    eps: int
+    seed: int
+    control: bool
+    scored: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    pictures: dict[tuple[AttackFolder, int], list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.folders or not self.defenses:
+            raise FeintError("name at least one adversarial folder and one defence")
+        self.names = list(by_output_name(self.clean, find_clean_images(self.clean, self.folders)).values())
+        titles = [folder.absolute().name for folder in self.folders]
+        titles = titles if len(set(titles)) == len(titles) else list(map(str, self.folders))
+        for kind, listed in (("folder", titles), ("defence", [defense.name for defense in self.defenses])):
+            for title in listed:
+                if listed.count(title) > 1:
+                    raise FeintError(f"the {kind} {title} is given twice")
+        self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
+        self.digest = sha256()
+
+    def classify(self, predictions: Predictions, progress: Progress, gallery_wanted: bool) -> None:
+        for model in predictions.models:
+            for defense in self.defenses:
+                defense.check_classes(model.about.classes)
+        shown = gallery.evenly_spaced(self.names) if gallery_wanted else set()
+        noise = SignNoise(self.seed)
+        progress(0, len(self.names), "scoring")
+        samples = filter(None, threaded_map(self._read, self.names))
+        for batch in batched(samples, lambda sample: sample.clean.nbytes, BATCH_BYTES):
+            for sample in batch:
+                self._record(sample, sample.name in shown)
+            clean = [(output_name(sample.name), sample.clean) for sample in batch]
+            predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
+            if self.control:
+                predictions.add(CONTROL, [(name, noise(pixels, self.eps)) for name, pixels in clean], self.defenses)
+            for index, attack in enumerate(self.attacks):
+                images = [(output_name(sample.name), sample.entries[index].pixels) for sample in batch]
+                predictions.add(attack, images, [*self.defenses, *[UNDEFENDED] * gallery_wanted])
+            progress(len(self.scored), len(self.names), "scoring")
+        if not self.scored:
+            raise FeintError(f"{self.clean} holds no readable images")
+
+    def _read(self, name: str) -> Sample | None:
+        try:
+            picture = read_picture(self.clean / name)
+        except FeintError as error:
+            log.error("%s", error)
+            self.unreadable.append(name)
+            return None
+        entries = [attack.read(name, picture.pixels) for attack in self.attacks]
+        return Sample(name, picture.pixels, picture.digest(), entries)
+
+    def _record(self, sample: Sample, shown: bool) -> None:
+        for attack, entry in zip(self.attacks, sample.entries, strict=True):
+            attack.record(sample.name, entry)
+            if shown and entry.pixels is not None:
+                self.pictures[attack, len(self.scored)] = gallery.pictures(sample.clean, entry.pixels, self.eps)
+        self.digest.update(sample.digest.encode())
+        self.scored.append(sample.name)

@@ -1,0 +1,55 @@
+"""The true and target classes of the scored images, where they are known."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..defenses.classifier import About
+from ..submission.errors import FeintError
+from .label_files import has_targets, read_labels, read_targets
+from .labels import Classes, resolve, settle_base, target_base
+
+
+@dataclass(frozen=True)
+class Truth:
+    labels: Classes | None = None
+    targets: Classes | None = None
+    base: int | None = None
+
+
+class TruthFiles:
+    """Read and checked before any image is classified, and settled afterwards."""
+
+    def __init__(self, labels: Path | None, targets: Path | None, base: int | None, names: Sequence[str]) -> None:
+        if base not in (None, 0, 1):
+            raise FeintError(f"labels count from 0 or 1, not {base}")
+        if labels and not targets and has_targets(labels, names):
+            targets = labels
+        self.base, self.names, self.optional = base, names, False
+        self.labels = read_labels(labels, names) if labels else None
+        self.targets = read_targets(targets, names) if targets else None
+
+    def check(self, models: Sequence[About], clean: Path) -> None:
+        """Also take `clean`'s sub-folders as labels, if none were given and each bears a class's name."""
+        for model in models:
+            for texts in filter(None, (self.labels, self.targets)):
+                resolve(texts, self.names, model, self.base)
+        if not self.labels and all("/" in name for name in self.names):
+            with suppress(FeintError):
+                folders = read_labels(clean, self.names)
+                if all(model.aliases and not resolve(folders, self.names, model).bases for model in models):
+                    self.labels, self.optional = folders, True
+
+    def settle(self, names: Sequence[str], model: About, predicted: Classes | None) -> Truth:
+        """`predicted` holds the model's undefended answers on the clean images."""
+        true = wanted = base = None
+        if self.labels and predicted is not None:
+            with suppress(*[FeintError] * self.optional):
+                labels = resolve(self.labels, names, model, self.base)
+                base = settle_base(labels, predicted, model)
+                true = labels.counted_from(base)
+        if self.targets:
+            targets = resolve(self.targets, names, model, self.base)
+            wanted = targets.counted_from(target_base(self.targets, targets, base))
+        return Truth(true, wanted, base)

@@ -1,0 +1,83 @@
+"""A defended classifier or ensemble, from a folder to the competition's result CSV."""
+
+import csv
+import io
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..submission.errors import FeintError
+from ..submission.files import write_whole
+from ..submission.images import Pixels, read_picture
+from ..submission.parallel import batched, threaded_map
+from ..submission.plan import find_clean_images, output_name
+from ..submission.progress import Progress, silent
+from .chain import Defense
+from .classifier import Classifier, check_same_classes, probabilities
+
+log = logging.getLogger(__name__)
+
+
+def defend_folder(
+    classifiers: Sequence[Classifier],
+    defense: Defense,
+    source: Path,
+    result: Path,
+    *,
+    label_base: int = 1,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, int]:
+    """Write `name,label` rows, and return them. The label has the highest mean probability."""
+    names = find_clean_images(source)
+    _check(classifiers, defense)
+    earlier = result.read_bytes() if result.exists() and not overwrite else None
+    if earlier is not None and earlier.count(b"\n") > len(names):
+        raise _differs(result)
+
+    def prepare(name: str) -> tuple[str, list[Pixels]] | None:
+        try:
+            pixels = read_picture(source / name).pixels
+        except FeintError as error:
+            log.error("%s", error)
+            return None
+        return name, defense.views(pixels, output_name(name), seed)
+
+    labels: dict[str, int] = {}
+    for batch in batched(filter(None, threaded_map(prepare, names)), lambda item: sum(v.nbytes for v in item[1])):
+        shares = np.mean([probabilities(model, [views for _, views in batch]) for model in classifiers], axis=0)
+        if isinstance(defense.ignored, int):
+            shares[:, defense.ignored] = -1
+        labels |= {name: int(row.argmax()) + label_base for (name, _), row in zip(batch, shares, strict=True)}
+        progress(len(labels), len(names), "classifying")
+
+    content = _as_csv(labels)
+    if earlier not in (None, content):
+        raise _differs(result)
+    write_whole(result, [content])
+    if len(labels) < len(names):
+        raise FeintError(f"{len(names) - len(labels)} of {len(names)} images could not be read; {result} has the rest")
+    return labels
+
+
+def _check(classifiers: Sequence[Classifier], defense: Defense) -> None:
+    check_same_classes({model.about.name: model.about.classes for model in classifiers})
+    if defense.ignored == "most common":
+        raise FeintError("defend needs the class that runner-up should ignore, as in runner-up:109")
+    defense.check_classes(classifiers[0].about.classes)
+
+
+def _differs(result: Path) -> FeintError:
+    """The format has no room for a stamp, and a file of true labels looks just the same."""
+    return FeintError(f"{result} exists and holds something else; use --overwrite to replace it")
+
+
+def _as_csv(labels: dict[str, int]) -> bytes:
+    text = io.StringIO()
+    # "./" names the same file, and keeps a spreadsheet from reading the name as a formula.
+    rows = (("./" * (name.lstrip()[:1] in "=+-@") + name, label) for name, label in labels.items())
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode(errors="surrogateescape")

@@ -1,0 +1,93 @@
+"""`feint.attack`. Like the rest of the API, it imports what it needs only when it is called."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .arguments import PathLike, as_list, needs_extra
+from .submission.errors import FeintError, suggest
+from .submission.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from .submission.folder import Attack
+
+METHODS = ("generator", "noise", "fgsm", "pgd", "mi-fgsm", "di-fgsm", "bsr")
+
+
+def attack(
+    source: Any,
+    output: PathLike | None = None,
+    *,
+    eps: float | str = 16,
+    generator: PathLike | None = None,
+    method: str | Attack = "generator",
+    device: str = "auto",
+    overwrite: bool = False,
+    resume: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> Any:
+    """Perturb a folder into `output` and report on it, or return perturbed PIL images or uint8 arrays.
+
+    `method` is a name, which takes the `options` of `load_attack`, or what `load_attack` returned.
+    """
+    from .submission.budget import parse_eps
+    from .submission.folder import attack_folder
+    from .submission.memory import attack_images
+    from .submission.plan import plan_outputs
+
+    levels = parse_eps(eps)
+    if isinstance(source, str | os.PathLike) != (output is not None):
+        raise FeintError("attack takes an input and an output folder, or images and no output")
+    plan = None if output is None else plan_outputs(Path(source), Path(output), overwrite)
+    if isinstance(method, str):
+        method = load_attack(method, generator=generator, device=device, **options)
+    if plan is None:
+        return attack_images(method, source, levels)
+    return attack_folder(method, plan, levels, resume=resume, progress=progress)
+
+
+def load_attack(
+    method: str = "generator",
+    *,
+    generator: PathLike | None = None,
+    models: Any = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Attack:
+    """An attack to use many times. Gradient methods take `models`, `steps` and `precision`."""
+    from .submission.generator import find_generator
+    from .submission.runtime import check_device
+    from .submission.sign_noise import SignNoise
+
+    check_device(device)
+    if method not in METHODS:
+        raise FeintError(f"no method '{method}'; {suggest(method, METHODS)}")
+    if method != "generator" and generator is not None:
+        raise FeintError(f"--generator and --method {method} name two attacks; choose one")
+    if method in ("generator", "noise") and (models, steps, precision) != (None, None, "auto"):
+        raise FeintError("--models, --steps and --precision are for gradient methods, such as --method mi-fgsm")
+    if method == "generator":
+        path = find_generator(os.fspath(generator or "default"))
+        return _load_generator(path.absolute(), device, path.stat().st_mtime_ns)
+    if method == "noise":
+        return SignNoise(seed)
+    with needs_extra("train"):
+        from .benchmarks.models import SOURCES, declare_all
+        from .training.baselines import GradientAttack
+        from .training.zoo import load_models
+
+    declared = declare_all(as_list(SOURCES if models is None else models))
+    return GradientAttack(method, load_models(declared.values(), device, precision), steps, seed)
+
+
+@lru_cache(maxsize=4)
+def _load_generator(path: Path, device: str, modified: int) -> Attack:
+    from .submission.generator import Generator
+
+    return Generator(path, device)

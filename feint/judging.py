@@ -1,0 +1,103 @@
+"""`feint.score` and `feint.defend`."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from .arguments import PathLike, as_list, needs_extra
+from .submission.errors import FeintError
+from .submission.progress import Progress, silent
+
+log = logging.getLogger(__name__)
+
+DEFENDED_MODEL = "google/vit-base-patch16-224"
+
+
+def score(
+    clean: PathLike,
+    adversarial: PathLike | Sequence[PathLike],
+    *,
+    models: Any = None,
+    defenses: Any = "none",
+    labels: PathLike | None = None,
+    targets: PathLike | None = None,
+    label_base: int | None = None,
+    eps: float | str = 16,
+    seed: int = 0,
+    control: bool = True,
+    cache: bool = True,
+    device: str = "auto",
+    precision: str = "float32",
+    json: PathLike | None = None,
+    csv: PathLike | None = None,
+    html: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Score adversarial folders on each model behind each defence, and return what the JSON report holds."""
+    from .benchmarks import layout, report_files
+    from .benchmarks.cache import Cache, default_cache
+    from .benchmarks.models import HELD_OUT, open_classifiers
+    from .benchmarks.predictions import Predictions
+    from .benchmarks.report import build_report, exhibits
+    from .benchmarks.scoring import Scoring
+    from .benchmarks.truth import TruthFiles
+    from .defenses.chain import parse_defense
+    from .submission.budget import parse_eps
+
+    folders = [adversarial] if isinstance(adversarial, str | os.PathLike) else adversarial
+    chains = [parse_defense(spec) for spec in as_list(defenses)]
+    scoring = Scoring(Path(clean), [*map(Path, folders)], chains, parse_eps(eps), seed, control)
+    truth = TruthFiles(Path(labels) if labels else None, Path(targets) if targets else None, label_base, scoring.names)
+    report_files.check_destinations([Path(path) for path in (json, csv, html) if path], overwrite)
+    with needs_extra("train"):
+        if html:
+            import jinja2  # noqa: F401 (fail now, not after the work)
+        classifiers = open_classifiers(as_list(HELD_OUT if models is None else models), device, precision)
+    truth.check([model.about for model in classifiers], scoring.clean)
+
+    with closing(Cache(default_cache() if cache else None)) as kept:
+        predictions = Predictions(classifiers, kept, seed)
+        scoring.classify(predictions, progress, gallery_wanted=bool(html))
+    report = build_report(scoring, predictions, truth)
+    for warning in layout.warnings(report):
+        log.warning("%s", warning)
+    if json:
+        report_files.write_json(Path(json), report)
+    if csv:
+        report_files.write_csv(Path(csv), report)
+    if html:
+        report_files.write_html(Path(html), report, exhibits(scoring, predictions))
+    return report
+
+
+def defend(
+    source: PathLike,
+    result: PathLike,
+    *,
+    models: Any = None,
+    defenses: Any = "purifier",
+    label_base: int = 1,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "float32",
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, int]:
+    """Classify a folder with an ensemble behind a chain of defences, into the competition's result CSV."""
+    from .benchmarks.models import open_classifiers
+    from .defenses.chain import parse_defense
+    from .defenses.defend import defend_folder
+
+    if label_base not in (0, 1):
+        raise FeintError(f"labels count from 0 or 1, not {label_base}")
+    defense = parse_defense(as_list(defenses))
+    with needs_extra("train"):
+        classifiers = open_classifiers(as_list(DEFENDED_MODEL if models is None else models), device, precision)
+    folders = Path(source), Path(result)
+    return defend_folder(
+        classifiers, defense, *folders, label_base=label_base, seed=seed, overwrite=overwrite, progress=progress
+    )

@@ -1,0 +1,48 @@
+"""`feint.train` and `feint.export`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .arguments import PathLike, as_list, needs_extra
+from .submission.progress import Progress, silent
+
+
+def train(
+    recipe: PathLike,
+    images: PathLike,
+    out: PathLike,
+    *,
+    settings: str | Sequence[str] = (),
+    models: Any = None,
+    resume: bool = False,
+    device: str = "auto",
+    compile: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Train into the run folder `out`. Each of `settings` is `KEY=VALUE`, and `models` replace the recipe's."""
+    with needs_extra("train"):
+        from .benchmarks.models import declare_all
+        from .training import loop
+        from .training.recipe import load_recipe
+
+    declared = {} if models is None else declare_all(as_list(models))
+    loop.train(
+        load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, list(declared)),
+        Path(images),
+        Path(out),
+        own={name: model for name, model in declared.items() if not isinstance(model, str)},
+        resume=resume,
+        device=device,
+        compile=compile,
+        progress=progress,
+    )
+
+
+def export(run: PathLike, file: PathLike, *, overwrite: bool = False) -> None:
+    """Write a run's generator or purifier as one ONNX file."""
+    with needs_extra("train"):
+        from .training.export import export
+
+    export(Path(run), Path(file), overwrite=overwrite)
