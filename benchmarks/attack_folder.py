@@ -71,7 +71,7 @@ class AttackFolder:
             self.stamps.append(stamp)
         self.linf = max(self.linf, entry.linf)
         self.sums.update({"images": 1, "values": entry.pixels.size})
-        self.sums.update({"squared_error": entry.squared_error, "l2": math.sqrt(entry.squared_error)})  # type: ignore[dict-item]
+        self.sums.update({"squared_error": entry.squared_error, "l2": math.sqrt(entry.squared_error)})
         self.digest.update(entry.digest.encode())
 
     def access(self, model: About) -> str:

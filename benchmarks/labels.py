@@ -12,7 +12,7 @@ from ..defenses.classifier import About
 from ..submission.errors import FeintError
 from .label_files import LabelTexts
 
-Classes = NDArray[np.int64]
+Classes = NDArray[np.integer]
 
 NUMBER = re.compile(r"(-?[0-9]{1,9})([.,]0+)?")  # spreadsheets may add decimals
 NEAR_CHANCE = 0.2  # of the way from chance to perfect
@@ -32,7 +32,9 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | 
     declared = _by_alias(model)
     numbers = [NUMBER.fullmatch(text) for text in texts]
     if all(_plain(text) in declared for text in texts) or not all(numbers):
-        return Labels(np.array([_named(text, labels, model, declared) for text in texts]), None)
+        words_first = sorted(set(texts), key=lambda text: (bool(NUMBER.fullmatch(text)), text))  # for the error
+        classes = {text: _named(text, labels, model, declared) for text in words_first}
+        return Labels(np.array([classes[text] for text in texts]), None)
     values = np.array([int(number[1]) for number in numbers if number])
     low, high = values.min(), values.max()
     bases = tuple(b for b in ((0, 1) if base is None else (base,)) if b <= low and high < model.classes + b)

@@ -41,10 +41,10 @@ class TruthFiles:
                 if all(model.aliases and not resolve(folders, self.names, model).bases for model in models):
                     self.labels, self.optional = folders, True
 
-    def settle(self, names: Sequence[str], model: About, predicted: Classes | None) -> Truth:
+    def settle(self, names: Sequence[str], model: About, predicted: Classes) -> Truth:
         """`predicted` holds the model's undefended answers on the clean images."""
         true = wanted = base = None
-        if self.labels and predicted is not None:
+        if self.labels:
             with suppress(*[FeintError] * self.optional):
                 labels = resolve(self.labels, names, model, self.base)
                 base = settle_base(labels, predicted, model)

@@ -66,7 +66,7 @@ def _pad(pixels: Pixels, window: int) -> Pixels:
 
 def median(pixels: Pixels, rng: Generator, window: int) -> Pixels:
     """In an even window it takes the upper of the two middle values, as feature squeezing does."""
-    windows = sliding_window_view(_pad(pixels, window), (window, window), (0, 1))  # type: ignore[call-overload]
+    windows = sliding_window_view(_pad(pixels, window), (window, window), (0, 1))
     middle = window**2 // 2
     return np.stack([np.partition(row.reshape(-1, 3, window**2), middle)[..., middle] for row in windows])
 

@@ -62,7 +62,7 @@ class OnnxClassifier:
         image = resize(pixels[top:bottom, left:right], self.width, self.height)[..., :: -1 if declared.bgr else 1]
         if self.dtype != np.uint8:
             mean, std = np.array([declared.mean, declared.std], np.float32)
-            image = (image * np.float32(declared.scale / 255) - mean) / std  # type: ignore[assignment]
+            image = (image * np.float32(declared.scale / 255) - mean) / std
         batch = np.stack([image.transpose(2, 0, 1) if self.channels_first else image] * self.batch)
         try:
             scores = session.run(None, {self.input: np.ascontiguousarray(batch, self.dtype)})[0][:1]

@@ -31,10 +31,13 @@ def output_name(name: str) -> str:
 def find_clean_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
     """The images in `folder`, less any earlier attack's output folder that lies among them."""
     names = find_images(folder, skip)
-    clean = [name for name in names if not ("/" in name and name.endswith(".png") and read_stamp(folder / name))]
-    if 0 < len(clean) < len(names):
-        log.info("Leaving out %d earlier outputs in sub-folders of %s", len(names) - len(clean), folder)
-    return clean or names
+    if not any("/" in name for name in names):
+        return names
+    stamped = {name for name in names if name.endswith(".png") and read_stamp(folder / name)}
+    earlier = {name for name in stamped if "/" in name} if len(stamped) < len(names) else set()
+    if earlier:
+        log.info("Leaving out %d earlier outputs in sub-folders of %s", len(earlier), folder)
+    return [name for name in names if name not in earlier]
 
 
 def by_output_name(folder: Path, names: Iterable[str]) -> dict[str, str]:

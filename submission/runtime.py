@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import onnxruntime
 
@@ -11,7 +12,7 @@ from .errors import FeintError, cause, suggest
 
 log = logging.getLogger(__name__)
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 DEVICES = ("auto", "cpu", "cuda")
 CUDA = "CUDAExecutionProvider"

@@ -23,7 +23,7 @@ def to_tensor(images: Sequence[Pixels], device: torch.device) -> Tensor:
 class TorchClassifier:
     def __init__(self, model: Model) -> None:
         self.model, self.device = model, model.mean.device
-        self.batch_size = 128 if self.device.type == "cuda" else 8
+        self.batch_size = 128 if self.device.type == "cuda" else 4
         facts = {
             "sha256": model.weights_digest,
             "preprocessing": model.declared.preprocessing(),

@@ -77,7 +77,7 @@ class Network(nn.Module):
         self.draw = nn.Conv2d(width, 3 * CELL**2, 3, padding=1)
         self.erase = nn.Conv2d(width, 1, 1)
         nn.init.zeros_(self.erase.weight)
-        nn.init.constant_(self.erase.bias, 1.5)
+        self.erase.bias = nn.Parameter(torch.tensor([1.5]))
 
     def forward(self, images: Tensor, eps: Tensor) -> Tensor:
         eps = eps.clamp(*self.eps_range).view(-1, 1, 1, 1)

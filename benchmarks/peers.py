@@ -1,0 +1,67 @@
+"""Run each gradient attack beside torchattack's, on the same images and model, and compare them.
+
+python -m feint.benchmarks.peers IMAGES > peers.json
+"""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import torchattack
+import typer
+
+from ..submission.images import Pixels, find_images, read_picture
+from ..training.baselines import GradientAttack
+from ..training.classifier import to_tensor
+from ..training.zoo import load_models
+from .cache import library_versions
+from .models import HELD_OUT, open_classifiers
+from .speed import processor
+
+EPS = 16
+PEERS: dict[str, tuple[Any, dict[str, float]]] = {
+    "fgsm": (torchattack.FGSM, {}),
+    "pgd": (torchattack.PGD, {"alpha": EPS / 4 / 255}),
+    "mi-fgsm": (torchattack.MIFGSM, {}),
+    "di-fgsm": (torchattack.DIFGSM, {}),
+    "bsr": (torchattack.BSR, {}),
+}
+
+
+def main(images: Path, count: int = 40, source: str = "mobilenetv2_100.ra_in1k") -> None:
+    """IMAGES holds 299 px images, and SOURCE is a timm CNN."""
+    clean = [read_picture(images / name).pixels for name in find_images(images)[:count]]
+    (model,) = load_models([source], "cpu", "auto")
+    plain = timm.create_model(source, pretrained=True).eval().requires_grad_(False)
+    victims = open_classifiers(HELD_OUT, "cpu", "auto")
+    before = [victim.logits(clean).argmax(1) for victim in victims]
+
+    def normalise(batch: torch.Tensor) -> torch.Tensor:
+        return (batch - model.mean) / model.std
+
+    def theirs(method: str, pixels: Pixels) -> Pixels:
+        kind, options = PEERS[method]
+        batch = to_tensor([pixels], model.mean.device)
+        result = kind(plain, normalise, "cpu", eps=EPS / 255, **options)(batch, plain(normalise(batch)).argmax(1))
+        return (255 * result[0].detach()).round().byte().permute(1, 2, 0).numpy()
+
+    rows = []
+    for method in PEERS:
+        ours = GradientAttack(method, [model])
+        for tool in ("feint", "torchattack"):
+            started = time.perf_counter()
+            results = [ours(pixels, EPS) if tool == "feint" else theirs(method, pixels) for pixels in clean]
+            seconds = (time.perf_counter() - started) / len(clean)
+            fooled = np.mean([victim.logits(results).argmax(1) for victim in victims] != np.array(before))
+            rows.append({"method": method, "tool": tool, "seconds_per_image": seconds, "fooling_rate": float(fooled)})
+    libraries = library_versions() | {"torchattack": torchattack.__version__}
+    facts = {"format": 1, "hardware": processor(), "libraries": libraries, "source": source, "n": len(clean)}
+    print(json.dumps(facts | {"results": rows}, indent=1))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,89 @@
+"""Render the committed results into a Markdown page, between its `<!-- table -->` and `<!-- end -->` marks.
+
+python -m feint.benchmarks.result_tables docs/results.md
+"""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .layout import percent
+
+Rows = list[list[str]]
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def load(name: str) -> dict[str, Any]:
+    results: dict[str, Any] = json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
+    return results
+
+
+def pick(rows: list[dict[str, Any]], **wanted: str) -> list[dict[str, Any]]:
+    return [row for row in rows if wanted.items() <= row.items()]
+
+
+def with_interval(row: dict[str, Any]) -> str:
+    return "{} ({:.0f}-{:.0f})".format(percent(row["fooling_rate"]), *(100 * x for x in row["fooling_rate_interval"]))
+
+
+def generators() -> Rows:
+    reports = [load(f"eps-{eps}") for eps in (16, 4, 8, 12, 32)]
+    rows = [["attack", "eps", "mean", *(model["name"] for model in reports[0]["models"]), "noise"]]
+    for report in reports:
+        (noise,) = pick(report["means"], attack="noise control")
+        for name in (attack["name"] for attack in report["attacks"]):
+            (mean,) = pick(report["means"], attack=name)
+            each = [percent(row["fooling_rate"]) for row in pick(report["results"], attack=name)]
+            rows.append([name, str(report["eps"]), with_interval(mean), *each, percent(noise["fooling_rate"])])
+    return rows
+
+
+def defenses() -> Rows:
+    report, times = load("defenses"), load("speed")["times"]
+    names = [attack["name"] for attack in report["attacks"]]
+    rows = [["defence", "clean accuracy", *names]]
+    for defense in (defense["name"] for defense in report["defenses"]):
+        means = [pick(report["means"], attack=name, defense=defense)[0] for name in names]
+        cells = [f"{percent(mean['fooling_rate'])} / {percent(mean['error_rate'])}" for mean in means]
+        rows.append([defense, percent(means[-1]["clean_accuracy"]), *cells])
+    return [*rows, ["*seconds per image*", "", *(f"{times[name]['seconds_per_image']:.2g}" for name in names)]]
+
+
+def speed() -> Rows:
+    times = load("speed")["times"]
+    rows = [["process", "ms per image", "times as fast", "peak MB"]]
+    for name in ("standard", "default", "fast", "noise"):
+        seconds = times[name]["seconds_per_image"]
+        ratio = times["standard"]["seconds_per_image"] / seconds
+        rows.append([name, f"{1000 * seconds:.1f}", f"{ratio:.0f}", f"{times[name]['peak_mb']:.0f}"])
+    return rows
+
+
+def peers() -> Rows:
+    results = load("peers")["results"]
+    rows = [["method", "fooled: feint", "torchattack", "seconds per image: feint", "torchattack"]]
+    for pair in zip(pick(results, tool="feint"), pick(results, tool="torchattack"), strict=True):
+        seconds = [f"{row['seconds_per_image']:.2g}" for row in pair]
+        rows.append([pair[0]["method"], *(percent(row["fooling_rate"]) for row in pair), *seconds])
+    return rows
+
+
+TABLES: dict[str, Callable[[], Rows]] = {table.__name__: table for table in (generators, defenses, speed, peers)}
+
+
+def render(page: str) -> str:
+    def table(mark: re.Match[str]) -> str:
+        header, *body = TABLES[mark[1]]()
+        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body)]
+        return "\n".join([f"<!-- {mark[1]} -->", "", *lines, "", "<!-- end -->"])
+
+    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(render(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import feint
+from feint.samples import write_samples
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+COLOURS = {"blue": (60, 60, 190), "green": (60, 190, 60), "red": (190, 60, 60)}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    """Predictions go to the test's folder, while downloaded models stay where they are."""
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")))  # noqa: PTH111
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments):
+        return subprocess.run([sys.executable, "-m", "feint", *map(str, arguments)], capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Four real photos, at 299 px."""
+    folder = tmp_path_factory.mktemp("photos")
+    for path in write_samples(tmp_path_factory.mktemp("samples")):
+        Image.open(path).resize((299, 299)).save(folder / f"{path.stem}.png")
+    return folder
+
+
+@pytest.fixture
+def colours(tmp_path):
+    """Four 32 px images of each colour, in class folders."""
+    rng = np.random.default_rng(0)
+    for name, colour in COLOURS.items():
+        (tmp_path / "clean" / name).mkdir(parents=True)
+        for index in range(4):
+            pixels = (colour + rng.integers(-20, 20, (32, 32, 3))).astype(np.uint8)
+            Image.fromarray(pixels).save(tmp_path / "clean" / name / f"{name}{index}.png")
+    return tmp_path / "clean"
+
+
+@pytest.fixture(scope="session")
+def colour_model():
+    """Answers blue, green or red, by the strongest channel."""
+    return feint.UserModel(f"{Path(__file__).parent / 'tiny_models.py'}:ByColour", "colours", 32, classes=[*COLOURS])
+
+
+@pytest.fixture(scope="session")
+def resnet18():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except Exception as error:
+        pytest.skip(f"resnet18.a1_in1k cannot be downloaded: {type(error).__name__}")
+    return "resnet18.a1_in1k"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the evaluation images and PngSuite are not beside this checkout")
+    return folder

@@ -1,0 +1,144 @@
+import os
+
+import numpy as np
+import onnxruntime
+import pytest
+from pictures import contents, linf, load, random_pixels, save
+from PIL import Image
+
+import feint
+from feint.submission import runtime
+from feint.submission.files import write_whole
+from feint.submission.generator import find_generator
+from feint.submission.images import resize
+
+
+@pytest.fixture
+def clean(tmp_path):
+    save(tmp_path / "clean" / "a.jpg")
+    save(tmp_path / "clean" / "sub" / "b.c.png", random_pixels(299, 299))
+    return tmp_path / "clean"
+
+
+def test_writes_png_under_the_same_stem_and_twice_alike(cli, clean, tmp_path):
+    first = cli("attack", clean, tmp_path / "out")
+    assert first.returncode == 0 and "cpu" in first.stderr
+    written = contents(tmp_path / "out")
+    assert sorted(written) == ["a.png", "sub/b.c.png"]
+    assert all(data.startswith(b"\x89PNG") for data in written.values())
+    assert linf(load(tmp_path / "out" / "a.png"), load(clean / "a.jpg")) <= 16
+    assert cli("attack", clean, tmp_path / "out").returncode == 0
+    assert contents(tmp_path / "out") == written
+
+
+def test_folders_pil_images_and_arrays_agree(clean, tmp_path):
+    feint.attack(clean, tmp_path / "out")
+    expected, pixels = load(tmp_path / "out" / "a.png"), load(clean / "a.jpg")
+    with Image.open(clean / "a.jpg") as image:
+        results = [feint.attack(image), feint.attack([image])[0], feint.attack(np.stack([pixels] * 3))[2]]
+    assert isinstance(results[0], Image.Image)
+    assert all(linf(np.asarray(result), expected) == 0 for result in [*results, feint.attack(pixels)])
+
+
+def test_a_large_photo_gets_the_pattern_at_its_own_scale(photos):
+    small = load(photos / "coffee.png")
+    large = resize(small, 1500, 1100)
+    seen = resize(feint.attack(large), 299, 299).astype(int) - resize(large, 299, 299)
+    assert np.corrcoef(seen.ravel(), (feint.attack(small).astype(int) - small).ravel())[0, 1] > 0.7
+
+
+@pytest.mark.parametrize("array", [np.zeros((8, 8, 3)), np.zeros((3, 8, 8), np.uint8), np.zeros((8, 8), np.uint8)])
+def test_refuses_other_arrays(array):
+    with pytest.raises(feint.FeintError, match="image array must be"):
+        feint.attack(array)
+
+
+def test_swapped_folders_lose_nothing(clean, tmp_path):
+    feint.attack(clean, tmp_path / "out")
+    before = contents(clean)
+    with pytest.raises(feint.FeintError, match="--overwrite"):
+        feint.attack(tmp_path / "out", clean)
+    assert contents(clean) == before
+    feint.attack(tmp_path / "out", clean, overwrite=True)
+    assert contents(clean)["sub/b.c.png"] != before["sub/b.c.png"]
+
+
+def test_never_writes_over_an_input(clean):
+    save(clean / "sub" / "sub" / "b.c.png")
+    for source, output in ((clean, clean), (clean / "sub", clean)):
+        with pytest.raises(feint.FeintError, match="input"):
+            feint.attack(source, output, overwrite=True)
+
+
+def test_outputs_inside_the_input_are_not_read_back(clean):
+    for output in ("eps16", "eps16", "eps8"):
+        assert feint.attack(clean, clean / output).written == 2
+
+
+def test_resume_redoes_only_what_differs(clean, tmp_path):
+    def written(**options):
+        return feint.attack(clean, tmp_path / "out", resume=True, **options).written
+
+    assert [written(), written()] == [2, 0]
+    save(clean / "a.jpg", random_pixels(seed=1))
+    assert written() == 1
+    os.truncate(tmp_path / "out" / "a.png", 2000)
+    assert written() == 1
+    assert [written(eps=8), written(eps=8, generator="fast"), written(eps=8, method="noise")] == [2, 2, 2]
+
+
+def test_a_damaged_image_does_not_stop_the_others(cli, clean, tmp_path):
+    (clean / "0.png").write_bytes((clean / "sub" / "b.c.png").read_bytes()[:500])
+    result = cli("attack", clean, tmp_path / "out")
+    assert result.returncode == 1 and "0.png" in result.stderr and "Traceback" not in result.stderr
+    assert sorted(contents(tmp_path / "out")) == ["a.png", "sub/b.c.png"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("nowhere out", "nowhere does not exist"),
+        ("empty out", "empty holds no images"),
+        ("twins out", "both map to a.png"),
+        ("clean out --eps 0.0627", "did you mean 16"),
+        ("clean out --generator broken.onnx", "broken.onnx is damaged"),
+        ("clean out --generator defualt", "did you mean 'default'"),
+        ("clean out --device gpu", "no device 'gpu'"),
+        ("clean out --models resnet18.a1_in1k", "for gradient methods"),
+        ("clean broken.onnx", "is not a folder"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, clean, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "broken.onnx").write_bytes(find_generator("fast").read_bytes()[:5000])
+    save(tmp_path / "twins" / "a.jpg")
+    save(tmp_path / "twins" / "a.png")
+    result = cli("attack", *arguments.split())
+    assert result.returncode == 1
+    assert len(result.stderr.splitlines()) == 1 and cause in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def parts():
+        yield b"new"
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "a").write_bytes(b"old")
+    with pytest.raises(feint.FeintError, match="No space left"):
+        write_whole(tmp_path / "a", parts())
+    assert contents(tmp_path) == {"a": b"old"}
+
+
+@pytest.mark.skipif(runtime.CUDA in onnxruntime.get_available_providers(), reason="CUDA may work here")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_cuda_never_falls_back_silently(monkeypatch, caplog):
+    model = find_generator("fast")
+    with pytest.raises(feint.FeintError, match="onnxruntime-gpu is not installed"):
+        runtime.cuda_session(model, "cuda", print)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA])
+    with pytest.raises(feint.FeintError, match="could not load the CUDA"):
+        runtime.cuda_session(model, "cuda", print)
+    assert runtime.cuda_session(model, "auto", print) is None
+    assert "using the CPU" in caplog.text

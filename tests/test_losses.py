@@ -1,0 +1,86 @@
+import math
+
+import pytest
+import torch
+from tiny_models import small_cnn
+
+import feint
+from feint.training import enhance, losses
+from feint.training.ensemble import Ensemble, EnsembleSettings, Source
+from feint.training.model import Outputs
+from feint.training.prototypes import Prototypes
+from feint.training.zoo import load_model
+
+
+def outputs(probabilities=(0.5, 0.5), features=(0.0,), layers=()):
+    features = torch.tensor([features])
+    return Outputs(features, torch.tensor([probabilities]).log(), features, [torch.tensor([row]) for row in layers])
+
+
+CLEAN = outputs((0.7, 0.2, 0.1), (1.0, 2.0), [(1.0, 0.0), (1.0, 1.0)])
+
+
+@pytest.mark.parametrize(
+    ("loss", "adversarial", "expected"),
+    [
+        (losses.Prediction(), outputs((0.6, 0.1, 0.3)), 0.6 - 0.3),
+        (losses.Prediction(), outputs((0.1, 0.7, 0.2)), 0.2 - 0.7),
+        (losses.Feature(), outputs(features=(0.0, 5.0)), 1 - (1 + 3) / 2),
+        (losses.Guided(), outputs(features=(0.0, 5.0)), 2 / 1.5),
+        (losses.Pixel(), outputs(features=(0.0, 5.0)), 2),
+        (losses.Sink(label=2), outputs((0.5, 0.25, 0.25)), math.log(4)),
+        (losses.Margin(rank=2), outputs((0.6, 0.1, 0.3)), math.log(1 + 0.6 / 0.3)),
+        (losses.MidLayer(), outputs(layers=[(0.0, 3.0), (2.0, 2.0)]), (0 + 1) / 2),
+    ],
+)
+def test_values_worked_out_by_hand(loss, adversarial, expected):
+    assert loss(CLEAN, adversarial).item() == pytest.approx(expected, abs=1e-6)
+
+
+def ensemble(gamma):
+    models = [load_model(feint.UserModel(small_cnn(seed), size=32), torch.device("cpu")) for seed in (0, 1)]
+    settings = EnsembleSettings(models=[Source(name="a"), Source(name="b", weight=0.5)], gamma=gamma)
+    return Ensemble(settings, losses.Losses(prediction=losses.Prediction()), models, None)
+
+
+def test_one_model_at_a_time_gives_the_gradient_of_the_weighted_sum():
+    pair, (clean, adversarial) = ensemble(None), torch.rand(2, 3, 3, 32, 32, generator=torch.manual_seed(0))
+    gradient, _ = pair.gradient((0, 1), clean, adversarial)
+    adversarial.requires_grad_()
+    first, second = (losses.Prediction()(model(clean), model(adversarial)).mean() for model in pair.models)
+    torch.testing.assert_close(
+        gradient, torch.autograd.grad(first + 0.5 * second, adversarial)[0], atol=1e-9, rtol=1e-4
+    )
+
+
+def test_a_loss_below_gamma_gives_no_gradient():
+    gradient, values = ensemble(0.9).gradient((0, 1), *torch.rand(2, 3, 3, 32, 32))
+    assert values.tolist() == pytest.approx([0.9, 0.9]) and not gradient.any()
+
+
+def test_turns_are_spread_over_the_round():
+    models = [Source(name="a"), Source(name="b", turns=2)]
+    assert EnsembleSettings(models=models, take_turns=True).rounds() == [(1,), (0,), (1,)]
+    assert EnsembleSettings(models=models).rounds() == [(0, 1)]
+
+
+def test_noise_goes_up_to_beta_and_spares_the_clean_image():
+    torch.manual_seed(0)
+    grey = torch.full((200, 3, 16, 16), 0.5)
+    clean, noisy = enhance.Noise(beta=6)(grey, grey)
+    sigmas = 255 * noisy.std((1, 2, 3))
+    assert clean is grey and sigmas.min() < 0.5 and 5.5 < sigmas.max() < 6.5
+
+
+def test_warp_moves_both_images_alike():
+    images = torch.rand(4, 3, 32, 32)
+    clean, adversarial = enhance.Warp(roll=0.5, stretch=0.2)(images, images.clone())
+    assert torch.equal(clean, adversarial) and not torch.allclose(clean, images)
+    still = enhance.Warp(min_zoom=1, max_zoom=1, rotation=0, shift=0)
+    torch.testing.assert_close(still(images, images)[0], images)
+
+
+def test_prototypes_recognise_the_teachers_classes():
+    embeddings = torch.eye(3).repeat(4, 1) + 0.1 * torch.rand(12, 3)
+    head = Prototypes(embeddings, torch.eye(3).repeat(4, 1) * 0.7 + 0.1)
+    assert head(torch.eye(3)[:, None]).argmax(1).tolist() == [0, 1, 2]

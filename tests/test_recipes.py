@@ -1,0 +1,51 @@
+import pytest
+
+import feint
+from feint.benchmarks.models import HELD_OUT
+from feint.defenses.purifier import Purifier
+from feint.submission.generator import Generator
+from feint.training.recipe import check_recipe, load_recipe
+
+
+@pytest.mark.parametrize("name", [*feint.available("generators"), "purifier"])
+def test_shipped_weights_come_from_the_bundled_recipe(name):
+    network = Purifier().network if name == "purifier" else Generator(name)
+    assert check_recipe(network.card["recipe"], name) == load_recipe(name)
+    assert network.card["steps"] == load_recipe(name).steps
+    assert not set(network.card["sources"]) & set(HELD_OUT)
+    assert network.path.stat().st_size <= 5_000_000
+
+
+def test_overrides_reach_tables_and_lists():
+    recipe = load_recipe("p-atn", ["steps=3", "eps = 8", "ensemble.models.1.name=a.b", "enhance.blur={}"])
+    assert (recipe.steps, recipe.eps, recipe.ensemble.models[1].name) == (3, [8], "a.b")
+    assert recipe.enhance.blur and recipe.enhance.noise.beta == 6 and recipe.ensemble.gamma == -0.9
+
+
+def test_a_file_lists_only_what_differs_from_its_base(tmp_path):
+    (tmp_path / "r.toml").write_bytes(b'\xef\xbb\xbfbase = "default"\r\n[losses.sink]\r\nlabel = 5\r\n')
+    assert load_recipe(tmp_path / "r.toml") == load_recipe("default", ["losses.sink.label=5"])
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("stpes=3", "did you mean 'steps'"),
+        ("losses.sink.lable=3", "losses.sink: unknown key 'lable'; did you mean 'label'"),
+        ("steps=0", "steps: Input should be greater than 0"),
+        ("eps=0.06", "eps.0: Input should be a valid integer"),
+        ("losses={}", "losses is empty"),
+        ("ensemble.models.9.weight=1", "no such place"),
+        ("steps", "KEY=VALUE"),
+    ],
+)
+def test_mistakes_are_named(override, cause):
+    with pytest.raises(feint.FeintError, match=cause):
+        load_recipe("default", [override])
+
+
+def test_a_recipe_cannot_run_code(photos, tmp_path):
+    (tmp_path / "net.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(feint.FeintError, match="runs no code"):
+        feint.train("p-atn", photos, tmp_path / "run", settings=[f"ensemble.models.0.name={tmp_path}/net.py:build"])
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,141 @@
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pictures import load, save
+
+import feint
+from feint.benchmarks import layout, models
+from feint.benchmarks.rates import wilson
+from feint.training.classifier import TorchClassifier
+
+RED = np.uint8([190, 60, 60])
+
+
+@pytest.fixture
+def painted(colours, tmp_path):
+    """Another tool's attack, which paints three blue images and one green image red."""
+    folder = shutil.copytree(colours, tmp_path / "painted")
+    for name in ("blue/blue0", "blue/blue1", "blue/blue2", "green/green0"):
+        save(folder / f"{name}.png", np.broadcast_to(RED, (32, 32, 3)))
+    return folder
+
+
+def test_every_rate_by_hand(colours, painted, colour_model, tmp_path):
+    truth = {path.name: ["blue", "green", "red"].index(path.parent.name) for path in colours.glob("*/*")}
+    truth["blue0.png"] = 2  # the model gets this one wrong, and the attack mends it
+    (tmp_path / "labels.csv").write_text("".join(f"{name},{label}\n" for name, label in truth.items()))
+    (tmp_path / "targets.csv").write_text("".join(f"{name},red\n" for name in truth))
+    files = {"labels": tmp_path / "labels.csv", "targets": tmp_path / "targets.csv"}
+    (row,) = feint.score(colours, painted, models=colour_model, eps=255, **files)["results"]
+    expected = {"fooling_rate": 4 / 12, "clean_accuracy": 11 / 12, "error_rate": 3 / 12, "success_rate": 3 / 11}
+    expected |= {"target_hit_rate": 8 / 12, "top_class_share": 8 / 12, "top_class_name": "red", "access": "unknown"}
+    assert {key: row[key] for key in expected} == pytest.approx(expected)
+
+
+def test_wilson_interval():
+    assert wilson(0.5, 100) == pytest.approx([0.4038, 0.5962], abs=1e-4)
+    assert wilson(0, 10) == pytest.approx([0, 0.2775], abs=1e-4)
+
+
+def test_over_budget_images_are_clipped_and_missing_ones_fail(colours, painted, colour_model):
+    (painted / "blue" / "blue0.png").unlink()
+    (painted / "blue" / "blue1.png").write_text("damaged")
+    save(painted / "red" / "red0.png")
+    loose, tight = (feint.score(colours, painted, models=colour_model, eps=eps) for eps in (255, 16))
+    assert [loose["results"][0][key] for key in ("n", "fooling_rate", "error_rate")] == [12, 2 / 12, 2 / 12]
+    assert tight["results"][0]["fooling_rate"] == 0
+    told = " ".join(layout.warnings(tight))
+    assert all(name in told for name in ("blue0.png (missing)", "blue1.png (unreadable)", "red0.png", "green0.png"))
+
+
+def test_distances(colours, colour_model, tmp_path):
+    feint.attack(colours, tmp_path / "noise", method="noise", eps=10)
+    report = feint.score(colours, tmp_path / "noise", models=colour_model, eps=10)
+    attack = report["attacks"][0]
+    assert [attack[key] for key in ("linf", "l2", "psnr")] == pytest.approx([10, 10 * 3072**0.5, 20 * np.log10(25.5)])
+    assert report["results"][0]["access"] == "black-box" and report["control"][0]["attack"] == "noise control"
+
+
+def test_the_reference_is_the_defended_clean_answer(colours, colour_model):
+    def swap(pixels):
+        return pixels[..., ::-1]
+
+    rows = feint.score(colours, colours, models=colour_model, defenses=[swap, "bit-depth:1+noise:255"])["results"]
+    assert [row["fooling_rate"] for row in rows] == [0, 0] and rows[0]["clean_accuracy"] == pytest.approx(1 / 3)
+
+
+def test_runner_up_ignores_the_attacks_most_common_class(colours, colour_model, tmp_path):
+    for path in colours.glob("*/*"):
+        save(tmp_path / "sink" / path.relative_to(colours), np.maximum(load(path), np.uint8([255, 0, 0])))
+    plain, wary = feint.score(colours, tmp_path / "sink", models=colour_model, defenses="none,runner-up", eps=255)[
+        "results"
+    ]
+    assert (plain["error_rate"], wary["error_rate"]) == pytest.approx((8 / 12, 4 / 12))
+    assert (wary["ignored_class"], wary["clean_accuracy"]) == (2, pytest.approx(8 / 12))
+
+
+def test_white_box_cells_are_marked_and_left_out_of_the_mean(colours, colour_model, tmp_path):
+    feint.attack(colours, tmp_path / "pgd", method="pgd", models=colour_model, eps=100)
+    report = feint.score(colours, tmp_path / "pgd", models=[colour_model, replace(colour_model, name="twin")], eps=100)
+    assert [(row["access"], row["fooling_rate"]) for row in report["results"]] == [("white-box", 1), ("unknown", 1)]
+    assert report["means"][0]["models"] == ["twin"]
+
+
+def test_a_source_is_recognised_under_another_hubs_name(colour_model):
+    about = replace(models.open_classifiers([colour_model], "cpu", "float32")[0].about, name="microsoft/resnet-50")
+    assert models.is_among(about, feint.load_attack().identity["sources"])
+
+
+def test_predictions_are_kept_unless_a_users_code_made_them(resnet18, colour_model, photos, tmp_path, monkeypatch):
+    counts, original = [], TorchClassifier.logits
+    monkeypatch.setattr(
+        TorchClassifier, "logits", lambda self, images: counts.append(len(images)) or original(self, images)
+    )
+
+    def passes(attack, model=resnet18, **options):
+        counts.clear()
+        report = feint.score(photos, tmp_path / attack, models=model, **options)
+        return sum(counts), report["results"]
+
+    for name in ("default", "fast"):
+        feint.attack(photos, tmp_path / name, generator=name)
+    first, again = passes("default"), passes("default")
+    assert (first[0], again[0], passes("fast")[0]) == (12, 0, 4) and first[1] == again[1]
+    assert [passes("fast", defenses=d, control=False)[0] for d in ("runner-up", "jpeg:75", "jpeg", "jpeg:50")] == [
+        0,
+        8,
+        0,
+        8,
+    ]
+    assert [passes("fast", defenses=lambda pixels: pixels, control=False)[0] for _ in range(2)] == [8, 8]
+    assert [passes("fast", colour_model)[0] for _ in range(2)] == [12, 12]
+
+
+def test_a_damaged_cache_costs_only_time(colours, colour_model, tmp_path):
+    (tmp_path / "cache" / "feint").mkdir(parents=True)
+    (tmp_path / "cache" / "feint" / "predictions.sqlite").write_text("damaged" * 100)
+    assert feint.score(colours, colours, models=colour_model)["results"][0]["clean_accuracy"] == 1
+
+
+def test_the_command_writes_reports_and_spares_other_files(cli, colours, painted, colour_model, tmp_path):
+    named = painted.rename(tmp_path / "=[bold]x")
+    reports = ["--json", tmp_path / "r.json", "--csv", tmp_path / "r.csv"]
+    command = ["score", colours, named, "--models", colour_model.model, "--labels", colours, "--eps", 255]
+    result = cli(*command, *reports)
+    assert result.returncode == 0, result.stderr
+    assert "=[bold]x" in result.stdout and "33.3" in result.stdout and "does not show" in result.stdout
+    assert json.loads((tmp_path / "r.json").read_text())["results"][0]["error_rate"] == pytest.approx(1 / 3)
+    row = next(csv.DictReader((tmp_path / "r.csv").read_text().splitlines()))
+    assert row["attack"] == "'=[bold]x" and len(row["model_sha256"]) == len(row["clean_sha256"]) == 64
+    feint.score(colours, named, models=colour_model, json=tmp_path / "r.json", csv=tmp_path / "r.csv")
+    with pytest.raises(feint.FeintError, match="--overwrite"):
+        feint.score(colours, named, models=colour_model, csv=colours / "red" / "red0.png")
+
+
+def test_unrelated_folders_are_refused(colours, photos, colour_model):
+    with pytest.raises(feint.FeintError, match="has the name of a clean image"):
+        feint.score(colours, photos, models=colour_model)

@@ -1,0 +1,147 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from pictures import contents, linf, load, random_pixels
+from tiny_models import small_cnn
+
+import feint
+from feint.training import loop
+from feint.training import photos as photos_module
+from feint.training.checkpoint import Checkpoint
+from feint.training.photos import Photos
+
+TINY = ["batch_size=2", "network.widths=[4, 8]", "network.blocks=[0, 1]", "optimizer.warmup=0"]
+MODEL = feint.UserModel(small_cnn(), "cnn", 32)
+
+
+def train(photos, run, *settings, recipe="f-atn", steps=4, **options):
+    feint.train(recipe, photos, run, settings=[*TINY, f"steps={steps}", *settings], models=MODEL, **options)
+
+
+def log_of(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def run(photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    train(photos, folder, "optimizer.learning_rate=0.02", steps=40)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def exported(run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "generator.onnx"
+    feint.export(run, path)
+    return path
+
+
+def test_the_loss_falls(run):
+    first, second = log_of(run)
+    assert (first["step"], second["step"]) == (20, 40) and second["losses"]["cnn"] < first["losses"]["cnn"]
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(photos, tmp_path, monkeypatch):
+    def interrupt(done, total, note):
+        if done == 2 and note.startswith("training"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "SECONDS_A_CHECKPOINT", 0)
+    train(photos, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(photos, tmp_path / "cut", progress=interrupt)
+    assert Checkpoint.load(tmp_path / "cut").step == 2
+    with (tmp_path / "cut" / "metrics.jsonl").open("a") as log:
+        log.write('{"step": 3}\n{"ste')
+    train(photos, tmp_path / "cut", resume=True)
+    assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
+
+
+def test_a_run_is_never_overwritten_or_resumed_with_other_inputs(run, photos, colours):
+    before = contents(run)
+    with pytest.raises(feint.FeintError, match="--resume"):
+        train(photos, run)
+    with pytest.raises(feint.FeintError, match=r"optimizer\.learning_rate is 0\.02"):
+        train(photos, run, resume=True)
+    with pytest.raises(feint.FeintError, match="other photos"):
+        train(colours, run, "optimizer.learning_rate=0.02", steps=50, resume=True)
+    with pytest.raises(feint.FeintError, match="not a run folder"):
+        train(photos, colours)
+    assert contents(run) == before
+
+
+def test_divergence_keeps_the_last_good_checkpoint(photos, tmp_path):
+    with pytest.raises(feint.FeintError, match="diverged"):
+        train(photos, tmp_path / "run", "optimizer.learning_rate=1e30")
+    assert all(tensor.isfinite().all() for tensor in Checkpoint.load(tmp_path / "run").network.values())
+
+
+def test_streamed_and_cached_photos_agree_and_skip_damaged_ones(photos, tmp_path, monkeypatch, caplog):
+    shutil.copytree(photos, tmp_path / "photos")
+    (tmp_path / "photos" / "bad.jpg").write_text("no")
+    cached = Photos(tmp_path / "photos", torch.device("cpu"))
+    monkeypatch.setattr(photos_module, "CACHE_LIMIT", 0)
+    streamed = Photos(tmp_path / "photos", torch.device("cpu"))
+    assert streamed.cache is None and len(streamed) == 4 and "bad.jpg" in caplog.text
+    assert torch.equal(*(torch.cat([*each.batches(range(3), 3, 0)]) for each in (cached, streamed)))
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_export_matches_pytorch(run, exported, batch):
+    images = np.stack([random_pixels(299, 299, seed) for seed in range(batch)])
+    eps = np.float32([16, 4, 32][:batch])
+    (direction,) = onnxruntime.InferenceSession(exported).run(None, {"image": images, "eps": eps})
+    with torch.no_grad():
+        network = Checkpoint.load(run).load_network()
+        expected = network(torch.from_numpy(images).permute(0, 3, 1, 2) / 255, torch.from_numpy(eps))
+    assert 16 * np.abs(direction - expected.permute(0, 2, 3, 1).numpy()).max() < 0.5
+
+
+def test_export_is_versioned_usable_and_holds_no_paths(exported, photos):
+    model = onnx.load(exported)
+    assert (model.ir_version, [opset.version for opset in model.opset_import]) == (8, [18])
+    assert b".py" not in exported.read_bytes()
+    assert feint.load_attack(generator=exported).card["photos"]["count"] == 4
+    pixels = load(photos / "coffee.png")[:101, :77]
+    assert 0 < linf(feint.attack(pixels, generator=exported), pixels) <= 16
+
+
+def test_export_spares_other_files_and_names_a_damaged_run(run, tmp_path):
+    (tmp_path / "checkpoint.safetensors").write_text("mine")
+    with pytest.raises(feint.FeintError, match="--overwrite"):
+        feint.export(run, tmp_path / "checkpoint.safetensors")
+    with pytest.raises(feint.FeintError, match="damaged"):
+        feint.export(tmp_path, tmp_path / "a.onnx")
+
+
+def test_a_format_1_checkpoint_gives_the_same_network():
+    folder = Path(__file__).parent / "stored" / "format-1"
+    images = torch.linspace(0.4, 0.6, 3 * 299 * 299).view(1, 3, 299, 299)
+    with torch.no_grad():
+        direction = Checkpoint.load(folder).load_network()(images, torch.tensor([8.0]))
+    expected = json.loads((folder / "pixel.json").read_text())
+    assert direction[0, :, 150, 150].tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_purifier_trains_and_is_not_taken_for_a_generator(photos, tmp_path):
+    train(photos, tmp_path / "run", recipe="purifier", steps=2)
+    feint.export(tmp_path / "run", tmp_path / "p.onnx")
+    labels = feint.defend(photos, tmp_path / "r.csv", models=MODEL, defenses=f"purifier:{tmp_path / 'p.onnx'}")
+    assert len(labels) == 4
+    with pytest.raises(feint.FeintError, match="is a purifier, not a generator"):
+        feint.load_attack(generator=tmp_path / "p.onnx")
+
+
+def test_the_default_losses_train_against_a_hub_model(cli, resnet18, photos, tmp_path):
+    changes = [
+        part for setting in [*TINY, "steps=2", 'ensemble.models.0.layers=["layer2"]'] for part in ("--set", setting)
+    ]
+    result = cli("train", "default", "--images", photos, "--out", tmp_path / "run", "--models", resnet18, *changes)
+    assert result.returncode == 0, result.stderr
+    assert list(log_of(tmp_path / "run")[0]["losses"]) == [resnet18]
