@@ -79,6 +79,11 @@ class Network(nn.Module):
         nn.init.zeros_(self.erase.weight)
         self.erase.bias = nn.Parameter(torch.tensor([1.5]))
 
+    def start_idle(self) -> None:
+        """Change nothing at first, which is close to what a purifier should end up doing."""
+        for parameter in (self.pattern, *self.draw.parameters(), *self.erase.parameters()):
+            nn.init.zeros_(parameter)
+
     def forward(self, images: Tensor, eps: Tensor) -> Tensor:
         eps = eps.clamp(*self.eps_range).view(-1, 1, 1, 1)
         images = F.pad(2 * images - 1, (0, self.padding, 0, self.padding), mode="replicate")

@@ -22,6 +22,8 @@ class Trainer:
         self.ensemble = Ensemble(recipe.ensemble, recipe.losses, models, photos)
         torch.manual_seed(recipe.seed)
         self.network = Network(recipe.network, recipe.eps).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if recipe.purify:
+            self.network.start_idle()
         self.optimizer = Optimizer(self.network, recipe.optimizer)
         self.budgets = torch.tensor(recipe.eps, dtype=torch.float32, device=device)
         self._augment = augment
