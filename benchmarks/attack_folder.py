@@ -76,11 +76,15 @@ class AttackFolder:
 
     def access(self, model: About) -> str:
         stamps = [stamp for stamp in self.stamps if stamp]
-        if any(is_among(model, stamp.get("sources", ())) for stamp in stamps):
+        if any(model.facts["sha256"] in stamp.get("weights", ()) for stamp in stamps):
             return "white-box"
-        # A user's source model may be this one under another name, or as an ONNX export.
-        unsure = not stamps or None in self.stamps or any(stamp.get("own_sources") for stamp in stamps)
-        return "unknown" if unsure else "black-box"
+        if any(is_among(model, stamp.get("sources", ())) for stamp in stamps):
+            # Users' modules often share a name, and their weights would have matched.
+            return "unknown" if model.origin == "module" else "white-box"
+        # A user's model may be a source in another form: an export of theirs, or of an ImageNet model.
+        may_be_hub_model = model.origin != "hub" and model.classes in (1000, 1001)
+        in_disguise = any(s.get("own_sources") or (may_be_hub_model and s.get("sources")) for s in stamps)
+        return "unknown" if in_disguise or not stamps or None in self.stamps else "black-box"
 
     def summary(self) -> dict[str, Any]:
         sums = self.sums

@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ..submission.errors import FeintError
@@ -15,9 +16,8 @@ from ..submission.images import find_images
 from ..submission.plan import output_name
 
 # Headers, without case, spaces or underscores. The first that a file has wins.
-NAME_COLUMNS = ("imageid", "filename", "imagename", "filepath", "imagepath", "file", "image", "path", "name", "id")
-LABEL_COLUMNS = ("truelabel", "label", "labelid", "classid", "classindex", "class", "category", "classname")
-TARGET_COLUMNS = ("targetclass", "targetlabel", "target")
+LABEL_COLUMNS = ("truelabel", "label", "labelid", "classid", "classindex", "category", "classname", "class")
+TARGET_COLUMNS = ("targetclass", "targetlabel", "targetedlabel", "targetid", "target")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class LabelTexts:
     texts: dict[str, str]  # by image name
     folders: tuple[str, ...] = ()  # every class folder, sorted, if that is where they come from
     competition: bool = False  # in the organisers' format, which counts from 1
+    with_labels: bool = False  # from their table of both, so that targets count as its labels do
 
 
 def read_labels(path: Path, names: Sequence[str]) -> LabelTexts:
@@ -34,7 +35,7 @@ def read_labels(path: Path, names: Sequence[str]) -> LabelTexts:
 
 
 def read_targets(path: Path, names: Sequence[str]) -> LabelTexts:
-    return _from_csv(path, names, TARGET_COLUMNS, *LABEL_COLUMNS[1:])
+    return _from_csv(path, names, TARGET_COLUMNS)
 
 
 def has_targets(path: Path, names: Sequence[str]) -> bool:
@@ -79,29 +80,45 @@ def _rows(path: Path, index: _Index) -> list[list[str]]:
     return max(tables, key=lambda rows: sum(len(row) > 1 and any(map(index.find, row)) for row in rows))
 
 
-def _from_csv(path: Path, names: Sequence[str], wanted: Sequence[str], *or_else: str) -> LabelTexts:
+def _columns(
+    top: list[list[str]], rows: list[list[str]], index: _Index, wanted: Sequence[str]
+) -> tuple[int, int] | None:
+    """Where the names and the classes are, if a header says so."""
+    header = next((_header(row) for row in reversed(top) if len(row) > 1 and {*_header(row)} & {*wanted}), None)
+    if header is None:
+        return None
+    classes = next(header.index(key) for key in wanted if key in header)
+
+    def fit(column: int) -> tuple[int, int, bool]:
+        """Row numbers can look like the stems of numbered images, so extensions and titles count too."""
+        cells = [row[column].strip() for row in rows if column < len(row)]
+        named = {found[0]: cell for cell in cells if len(found := index.find(cell)) == 1}
+        titled = any(word in header[column] for word in ("name", "file", "im", "path"))
+        return len(named), sum("." in cell for cell in named.values()), titled
+
+    return max((column for column in range(len(header)) if column != classes), key=fit), classes
+
+
+def _from_csv(path: Path, names: Sequence[str], wanted: Sequence[str]) -> LabelTexts:
     index = _Index(names)
+    rows = _rows(path, index)
+    top = list(takewhile(lambda row: not any(map(index.find, row)), rows))  # titles and the header
+    columns = _columns(top, rows, index, wanted)
     texts: dict[str, str] = {}
-    columns, competition = None, path.name == "target_class.csv"
-    for line, row in enumerate(_rows(path, index), 1):
-        header = _header(row)
-        places = [[header.index(key) for key in keys if key in header] for keys in (NAME_COLUMNS, (*wanted, *or_else))]
-        if all(places) and not texts:
-            columns, competition = (places[0][0], places[1][0]), competition or "targetclass" in header
-            continue
+    for line, row in enumerate(rows, 1):
         cells = [cell.strip() for cell in row]
-        if columns:
-            cells = [cells[column] if column < len(cells) else "" for column in columns]
-        elif not (cells := [cell for cell in cells if cell]):
-            continue
-        found = index.find(cells[0])  # titles, notes and other images' rows name nothing here
+        cells = [cells[i] if i < len(cells) else "" for i in columns] if columns else [*filter(None, cells)]
+        found = index.find(cells[0]) if cells else []  # notes and other images' rows name nothing here
         if len(found) > 1:
             raise FeintError(f"{path}, row {line}: {cells[0]} could be {found[0]} or {found[1]}; add its folder")
         if found and len(cells) > 2:
-            raise FeintError(f"{path}, row {line}: which column is the label? Add a header such as name,{wanted[1]}")
+            remedy = f"head it '{wanted[-1]}', or quote a name of several words"
+            raise FeintError(f"{path}, row {line}: which column is the {wanted[-1]}? Either {remedy}")
         if found and len(cells) == 2 and cells[1] and texts.setdefault(found[0], cells[1]) != cells[1]:
             raise FeintError(f"{path}, row {line}: {found[0]} is both {texts[found[0]]} and {cells[1]}")
-    return _complete(LabelTexts(path, texts, competition=competition), names)
+    titles = {title for row in top for title in _header(row)}
+    competition = path.name == "target_class.csv" or {"imageid", "targetclass"} <= titles
+    return _complete(LabelTexts(path, texts, (), competition, "truelabel" in titles), names)
 
 
 def _from_folders(path: Path, names: Sequence[str]) -> LabelTexts:

@@ -14,7 +14,6 @@ from .label_files import LabelTexts
 
 Classes = NDArray[np.integer]
 
-NUMBER = re.compile(r"(-?[0-9]{1,9})([.,]0+)?")  # spreadsheets may add decimals
 NEAR_CHANCE = 0.2  # of the way from chance to perfect
 
 
@@ -30,12 +29,13 @@ class Labels:
 def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | None = None) -> Labels:
     texts = [labels.texts[name] for name in names]
     declared = _by_alias(model)
-    numbers = [NUMBER.fullmatch(text) for text in texts]
-    if all(_plain(text) in declared for text in texts) or not all(numbers):
-        words_first = sorted(set(texts), key=lambda text: (bool(NUMBER.fullmatch(text)), text))  # for the error
-        classes = {text: _named(text, labels, model, declared) for text in words_first}
+    numbers = [_whole_number(text) for text in texts]
+    if all(_plain(text) in declared for text in texts) or None in numbers:
+        # Words first, so that the error names the cell that is not a number.
+        examples = sorted(zip(texts, names, strict=True), key=lambda pair: _whole_number(pair[0]) is not None)
+        classes = {text: _named(text, name, labels, model, declared) for text, name in examples}
         return Labels(np.array([classes[text] for text in texts]), None)
-    values = np.array([int(number[1]) for number in numbers if number])
+    values = np.array(numbers)
     low, high = values.min(), values.max()
     bases = tuple(b for b in ((0, 1) if base is None else (base,)) if b <= low and high < model.classes + b)
     if not bases:
@@ -44,6 +44,15 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | 
             f"{labels.origin} runs from {low} to {high}, and {model.name} has {model.classes} classes{counted}"
         )
     return Labels(values, bases)
+
+
+def _whole_number(text: str) -> int | None:
+    """Also as spreadsheets and numpy write it: 7,0 or 7.0e+00."""
+    try:
+        value = float(re.sub(r",0{1,2}$", "", text))
+    except ValueError:
+        return None
+    return int(value) if value.is_integer() and abs(value) < 2**31 else None
 
 
 def _plain(name: str) -> str:
@@ -58,16 +67,18 @@ def _by_alias(model: About) -> dict[str, set[int]]:
     return dict(classes)
 
 
-def _named(text: str, labels: LabelTexts, model: About, declared: dict[str, set[int]]) -> int:
+def _named(text: str, image: str, labels: LabelTexts, model: About, declared: dict[str, set[int]]) -> int:
     if model.aliases is None:
         if len(labels.folders) == model.classes:
             return labels.folders.index(text)  # as torchvision's ImageFolder numbers them
-        raise FeintError(f"{labels.origin}: '{text}' is not a number, and {model.name} declares no class names")
+        raise FeintError(
+            f"{labels.origin}: '{text}', for {image}, is not a number, and {model.name} declares no class names"
+        )
     matches = declared.get(_plain(text), set())
     matches = {index for index in matches if _plain(model.class_name(index)) == _plain(text)} or matches
     if len(matches) != 1:
         problem = "names several classes" if matches else "is not a class"
-        raise FeintError(f"{labels.origin}: '{text}' {problem} of {model.name}")
+        raise FeintError(f"{labels.origin}: '{text}', for {image}, {problem} of {model.name}")
     return min(matches)
 
 
@@ -86,12 +97,12 @@ def settle_base(labels: Labels, predicted: Classes, model: About) -> int | None:
     return best
 
 
-def target_base(texts: LabelTexts, targets: Labels, label_base: int | None) -> int | None:
+def target_base(texts: LabelTexts, targets: Labels, label_base: int | None, model: About) -> int | None:
     """No prediction says what targets count from, so their range, their format or the labels must."""
     if targets.bases is None or len(targets.bases) == 1:
         return targets.bases[0] if targets.bases else None
     if texts.competition:
-        return 1
+        return label_base if label_base is not None and texts.with_labels else model.competition_base
     if label_base is None:
         raise FeintError(f"{texts.origin} may count from 0 or from 1; say which with --label-base")
     return label_base

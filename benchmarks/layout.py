@@ -86,6 +86,7 @@ def warnings(report: Report) -> Iterator[str]:
             yield f"{name}: {count} over the budget (up to {attack['linf']}) and clipped to eps {eps}: {named}"
         if attack["l2"] == 0 and eps:
             yield f"{name}: its images are the same as the clean ones"
+    yield from dict.fromkeys(model["labels_refused"] for model in report["models"] if model["labels_refused"])
     if report["images"]["unreadable"]:
         yield f"unreadable clean images, left out: {_some(report['images']['unreadable'])}"
 

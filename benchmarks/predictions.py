@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ..defenses.chain import Defense
 from ..defenses.classifier import Classifier, probabilities
 from ..submission.images import Pixels
-from ..submission.parallel import batched, threaded_map
 from .cache import Cache, cache_key
 
 Ranking = NDArray[np.int32]  # images × TOP classes, the best first
@@ -47,17 +46,12 @@ class Predictions:
         ]
         keeps = [model.about.cacheable and defense.key is not None for model in self.models]
         known = self.cache.get(key for row, keep in zip(keys, keeps, strict=True) if keep for key in row)
-        to_do = [index for index in range(len(images)) if any(row[index] not in known for row in keys)]
-
-        def defend(index: int) -> tuple[int, list[Pixels]]:
-            name, pixels = images[index]
-            return index, defense.views(pixels, name, self.seed)
-
-        # A user's function may not be safe in threads.
-        defended = (threaded_map if defense.key else map)(defend, to_do)
-        for batch in batched(defended, lambda item: sum(view.nbytes for view in item[1])):
+        places = {name: index for index, (name, _) in enumerate(images)}
+        to_do = [image for image in images if any(row[places[image[0]]] not in known for row in keys)]
+        for batch in defense.batches(to_do, self.seed):
             for model, row, keep in zip(self.models, keys, keeps, strict=True):
-                if unknown := {row[index]: views for index, views in batch if row[index] not in known}:
+                unknown = {row[places[name]]: views for name, views in batch.items() if row[places[name]] not in known}
+                if unknown:
                     answers = dict(zip(unknown, _best(model, list(unknown.values())), strict=True))
                     known |= answers
                     self.cache.put(answers if keep else {})

@@ -45,7 +45,8 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         },
         "libraries": library_versions(),
         "models": [
-            {"name": m.name, "classes": m.classes, "label_base": truths[m.name].base, **m.facts} for m in models
+            {"name": m.name, "classes": m.classes, "label_base": t.base, "labels_refused": t.refusal, **m.facts}
+            for m, t in zip(models, truths.values(), strict=True)
         ],
         "defenses": [{"name": d.name, "steps": d.key, "trained_against": [*d.sources]} for d in scoring.defenses],
         "attacks": [attack.summary() for attack in scoring.attacks],

@@ -21,6 +21,8 @@ def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
     for path in paths:
         if path.is_dir():
             raise FeintError(f"{path} is a folder; name a file for the report")
+        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+            raise FeintError(f"cannot write {path}: {blocker} is not a folder")
         if path.is_file() and not overwrite:
             with path.open("rb") as file:
                 if MARK not in file.read(128):

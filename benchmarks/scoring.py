@@ -10,7 +10,7 @@ from ..defenses.chain import Defense
 from ..submission.errors import FeintError
 from ..submission.images import Pixels, read_picture
 from ..submission.parallel import batched, threaded_map
-from ..submission.plan import by_output_name, find_clean_images, output_name
+from ..submission.plan import by_output_name, find_clean_images
 from ..submission.progress import Progress
 from ..submission.sign_noise import SignNoise
 from . import gallery
@@ -70,12 +70,12 @@ class Scoring:
         for batch in batched(samples, lambda sample: sample.clean.nbytes, BATCH_BYTES):
             for sample in batch:
                 self._record(sample, sample.name in shown)
-            clean = [(output_name(sample.name), sample.clean) for sample in batch]
+            clean = [(sample.name, sample.clean) for sample in batch]
             predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
             if self.control:
                 predictions.add(CONTROL, [(name, noise(pixels, self.eps)) for name, pixels in clean], self.defenses)
             for index, attack in enumerate(self.attacks):
-                images = [(output_name(sample.name), sample.entries[index].pixels) for sample in batch]
+                images = [(sample.name, sample.entries[index].pixels) for sample in batch]
                 predictions.add(attack, images, [*self.defenses, *[UNDEFENDED] * gallery_wanted])
             progress(len(self.scored), len(self.names), "scoring")
         if not self.scored:

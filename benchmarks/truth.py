@@ -16,6 +16,7 @@ class Truth:
     labels: Classes | None = None
     targets: Classes | None = None
     base: int | None = None
+    refusal: str | None = None  # why there are none after all
 
 
 class TruthFiles:
@@ -26,30 +27,36 @@ class TruthFiles:
             raise FeintError(f"labels count from 0 or 1, not {base}")
         if labels and not targets and has_targets(labels, names):
             targets = labels
-        self.base, self.names, self.optional = base, names, False
+        self.base, self.names = base, names
         self.labels = read_labels(labels, names) if labels else None
         self.targets = read_targets(targets, names) if targets else None
+        if self.labels and self.targets and self.labels.texts == self.targets.texts:
+            raise FeintError(f"the targets in {targets} are the true labels; head their column 'target'")
 
     def check(self, models: Sequence[About], clean: Path) -> None:
         """Also take `clean`'s sub-folders as labels, if none were given and each bears a class's name."""
         for model in models:
             for texts in filter(None, (self.labels, self.targets)):
                 resolve(texts, self.names, model, self.base)
+            if self.targets and not self.labels:
+                target_base(self.targets, resolve(self.targets, self.names, model, self.base), None, model)
         if not self.labels and all("/" in name for name in self.names):
             with suppress(FeintError):
                 folders = read_labels(clean, self.names)
                 if all(model.aliases and not resolve(folders, self.names, model).bases for model in models):
-                    self.labels, self.optional = folders, True
+                    self.labels = folders
 
     def settle(self, names: Sequence[str], model: About, predicted: Classes) -> Truth:
         """`predicted` holds the model's undefended answers on the clean images."""
         true = wanted = base = None
-        if self.labels:
-            with suppress(*[FeintError] * self.optional):
+        try:
+            if self.labels:
                 labels = resolve(self.labels, names, model, self.base)
                 base = settle_base(labels, predicted, model)
                 true = labels.counted_from(base)
-        if self.targets:
-            targets = resolve(self.targets, names, model, self.base)
-            wanted = targets.counted_from(target_base(self.targets, targets, base))
+            if self.targets:
+                targets = resolve(self.targets, names, model, self.base)
+                wanted = targets.counted_from(target_base(self.targets, targets, base, model))
+        except FeintError as error:
+            return Truth(true, None, base, str(error))
         return Truth(true, wanted, base)

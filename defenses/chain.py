@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,8 @@ import numpy as np
 
 from ..submission.errors import FeintError, cause, suggest
 from ..submission.images import Pixels
+from ..submission.parallel import batched, threaded_map
+from ..submission.plan import output_name
 from ..submission.seeding import rng_for
 from ..submission.sign_noise import add_sign_noise
 from . import filters
@@ -79,10 +81,18 @@ class Defense:
             images = [step.function(image, rng) for image in images for _ in range(step.draws)]
         return images
 
+    def batches(self, images: Iterable[tuple[str, Pixels]], seed: int) -> Iterator[dict[str, list[Pixels]]]:
+        """The views of named images, a few megabytes at a time."""
+        spread = map if self.key is None else threaded_map  # a user's function may not be safe in threads
+        defended = spread(lambda image: (image[0], self.views(image[1], output_name(image[0]), seed)), images)
+        return map(dict, batched(defended, lambda item: sum(view.nbytes for view in item[1])))
+
 
 def parse_defense(spec: DefenseSpec) -> Defense:
     parts: list[Any] = [spec] if isinstance(spec, str) or callable(spec) else list(spec)
     links = [_link(link) for part in parts for link in (part.split("+") if isinstance(part, str) else [part])]
+    if not links:
+        raise FeintError("name a defence, or none")
     name = "+".join(link.name for link in links)
     ignored = [link.ignored for link in links if link.ignored is not None]
     if len(ignored) > 1 or sum(step.draws > 1 for link in links for step in link.steps) > 1:
@@ -105,7 +115,7 @@ def _link(spec: str | Callable[..., Any]) -> Defense:
         step = Step(lambda pixels, rng: chosen.function(pixels, rng, value), f"{kind}:{value}")
         return Defense(spec, (replace(step, draws=int(value)) if kind == "random-pad" else step,))
     if kind == "purifier":
-        purifier = Purifier(Path(text) if colon else SHIPPED)
+        purifier = Purifier(Path(text) if text else SHIPPED)
         return Defense(spec, (Step(lambda pixels, _: purifier(pixels), purifier.digest),), None, (*purifier.sources,))
     if kind == "runner-up":
         if colon and not re.fullmatch("[0-9]+", text):
@@ -130,14 +140,17 @@ def _parameter(spec: str, text: str, chosen: Filter) -> float:
 def _users(function: Callable[..., Any], name: str) -> Defense:
     if not callable(function):
         raise FeintError(f"defence {name} is not a function")
-    takes_rng = "rng" in inspect.signature(function).parameters
+    try:
+        takes_rng = "rng" in inspect.signature(function).parameters
+    except ValueError:  # a compiled function
+        takes_rng = False
 
     def checked(pixels: Pixels, rng: np.random.Generator) -> Pixels:
         try:
             result = np.asarray(function(pixels.copy(), **({"rng": rng} if takes_rng else {})))
         except Exception as error:
             raise FeintError(f"defence {name} failed: {type(error).__name__}: {cause(error)}") from error
-        if result.dtype != np.uint8 or result.ndim != 3 or result.shape[2] != 3:
+        if result.dtype != np.uint8 or result.ndim != 3 or result.shape[2] != 3 or not result.size:
             raise FeintError(f"defence {name} must return H×W×3 uint8, not {result.shape} {result.dtype}")
         return result
 

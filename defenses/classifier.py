@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import pairwise
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,17 @@ class About:
     classes: int
     aliases: Sequence[Sequence[str]] | None  # each class's names, the one to show first
     facts: dict[str, Any]  # the weights' hash, preprocessing, precision and device
-    own: bool  # a user's model, whose name says nothing about its weights
-    cacheable: bool  # whether `facts` hold all that decides its answers
+    origin: Literal["hub", "onnx", "module"]
+
+    @property
+    def cacheable(self) -> bool:
+        """Whether `facts` hold all that decides its answers. A user's code could do anything."""
+        return self.origin != "module"
+
+    @property
+    def competition_base(self) -> int:
+        """What turns its index into the competition's label. TensorFlow's 1,001 classes start with a blank."""
+        return 0 if self.classes == 1001 else 1
 
     def class_name(self, index: int) -> str:
         return self.aliases[index][0] if self.aliases else f"class {index}"
@@ -53,7 +63,12 @@ def check_output(name: str, shape: Sequence[int], declared: Sequence[str] | None
     return shape[1]
 
 
-def check_same_classes(counts: dict[str, int]) -> None:
-    if len(set(counts.values())) > 1:
-        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+def check_same_classes(models: Sequence[About]) -> None:
+    if len({model.classes for model in models}) > 1:
+        listed = ", ".join(f"{model.name} has {model.classes}" for model in models)
         raise FeintError(f"an ensemble's models need the same classes: {listed}")
+    named = [(model.name, model.aliases) for model in models if model.aliases]
+    for (first, ours), (second, theirs) in pairwise(named):
+        names = [[aliases[0].casefold() for aliases in each] for each in (ours, theirs)]
+        if names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
+            raise FeintError(f"an ensemble's models need the same classes: {first} and {second} order them differently")

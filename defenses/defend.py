@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..submission.errors import FeintError
+from ..submission.errors import FeintError, Incomplete
 from ..submission.files import write_whole
 from ..submission.images import Pixels, read_picture
-from ..submission.parallel import batched, threaded_map
-from ..submission.plan import find_clean_images, output_name
+from ..submission.parallel import threaded_map
+from ..submission.plan import find_clean_images
 from ..submission.progress import Progress, silent
 from .chain import Defense
 from .classifier import Classifier, check_same_classes, probabilities
@@ -26,7 +26,7 @@ def defend_folder(
     source: Path,
     result: Path,
     *,
-    label_base: int = 1,
+    label_base: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -34,24 +34,24 @@ def defend_folder(
     """Write `name,label` rows, and return them. The label has the highest mean probability."""
     names = find_clean_images(source)
     _check(classifiers, defense)
+    base = classifiers[0].about.competition_base if label_base is None else label_base
     earlier = result.read_bytes() if result.exists() and not overwrite else None
     if earlier is not None and earlier.count(b"\n") > len(names):
         raise _differs(result)
 
-    def prepare(name: str) -> tuple[str, list[Pixels]] | None:
+    def read(name: str) -> tuple[str, Pixels] | None:
         try:
-            pixels = read_picture(source / name).pixels
+            return name, read_picture(source / name).pixels
         except FeintError as error:
             log.error("%s", error)
             return None
-        return name, defense.views(pixels, output_name(name), seed)
 
     labels: dict[str, int] = {}
-    for batch in batched(filter(None, threaded_map(prepare, names)), lambda item: sum(v.nbytes for v in item[1])):
-        shares = np.mean([probabilities(model, [views for _, views in batch]) for model in classifiers], axis=0)
+    for batch in defense.batches(filter(None, threaded_map(read, names)), seed):
+        shares = np.mean([probabilities(model, list(batch.values())) for model in classifiers], axis=0)
         if isinstance(defense.ignored, int):
             shares[:, defense.ignored] = -1
-        labels |= {name: int(row.argmax()) + label_base for (name, _), row in zip(batch, shares, strict=True)}
+        labels |= {name: int(row.argmax()) + base for name, row in zip(batch, shares, strict=True)}
         progress(len(labels), len(names), "classifying")
 
     content = _as_csv(labels)
@@ -59,12 +59,13 @@ def defend_folder(
         raise _differs(result)
     write_whole(result, [content])
     if len(labels) < len(names):
-        raise FeintError(f"{len(names) - len(labels)} of {len(names)} images could not be read; {result} has the rest")
+        unread = len(names) - len(labels)
+        raise Incomplete(f"{unread} of {len(names)} images could not be read; {result} has the rest", labels)
     return labels
 
 
 def _check(classifiers: Sequence[Classifier], defense: Defense) -> None:
-    check_same_classes({model.about.name: model.about.classes for model in classifiers})
+    check_same_classes([model.about for model in classifiers])
     if defense.ignored == "most common":
         raise FeintError("defend needs the class that runner-up should ignore, as in runner-up:109")
     defense.check_classes(classifiers[0].about.classes)

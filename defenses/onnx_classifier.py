@@ -1,5 +1,6 @@
 """A classifier in an ONNX file."""
 
+import re
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +18,16 @@ from .user_model import UserModel
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
 
 
+def _digest(path: Path) -> str:
+    """Of the file and of those that hold its external weights, which PyTorch's exporter writes by default."""
+    content = path.read_bytes()
+    digest = sha256(content)
+    entries = re.finditer(rb"\x0a\x08location\x12([\x01-\x7f])", content)  # a protobuf key, and its value's length
+    for name in sorted({content[entry.end() : entry.end() + entry[1][0]] for entry in entries}):
+        digest.update((path.parent / name.decode()).read_bytes())
+    return digest.hexdigest()
+
+
 class OnnxClassifier:
     def __init__(self, declared: UserModel, device: str = "auto") -> None:
         self.declared, path = declared, Path(declared.model)
@@ -31,15 +42,13 @@ class OnnxClassifier:
         classes = check_output(declared.title, self._run(self.session, blank).shape, declared.classes)
         gpu = cuda_session(path, device, lambda session: self._run(session, blank))
         self.session = gpu or self.session
-        content = path.read_bytes()
         facts = {
-            "sha256": sha256(content).hexdigest(),
+            "sha256": _digest(path),
             "preprocessing": declared.preprocessing() | {"size": [self.height, self.width]},
             "hardware": "ONNX Runtime, " + ("CUDA" if gpu else "CPU"),
         }
         aliases = [[name] for name in declared.classes] if declared.classes else None
-        # A tensor with a location keeps its values in another file, which the hash does not cover.
-        self.about = About(declared.title, classes, aliases, facts, own=True, cacheable=b"location" not in content)
+        self.about = About(declared.title, classes, aliases, facts, "onnx")
 
     def _read_input(self) -> None:
         inputs = self.session.get_inputs()

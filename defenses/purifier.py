@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..submission.errors import FeintError
 from ..submission.generator import Generator
 from ..submission.images import SIDE, Pixels, resize
 
@@ -10,6 +11,8 @@ SHIPPED = Path(__file__).parent / "purifiers" / "default.onnx"
 
 class Purifier:
     def __init__(self, path: Path = SHIPPED) -> None:
+        if not path.is_file():
+            raise FeintError(f"purifier file {path} does not exist")
         self.network = Generator(path.absolute(), "cpu", kind="purifier")
         self.sources: list[str] = self.network.card["sources"]
         self.digest: str = self.network.identity["sha256"]

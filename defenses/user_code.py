@@ -2,6 +2,8 @@
 
 import importlib.util
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ def names_code(text: str) -> bool:
     return ".py:" in text or text.endswith(".py")
 
 
-def load_object(text: str) -> Any:
+def load_object(text: str, build: Callable[[Any], Any] = lambda found: found) -> Any:
+    """`build` finishes the object while the file's neighbours can still be imported."""
     file, colon, name = text.rpartition(".py:")
     if not colon:
         raise FeintError(f"name what to take from {text}, as in {text}:build")
@@ -22,11 +25,25 @@ def load_object(text: str) -> Any:
     spec = importlib.util.spec_from_file_location(f"feint_user_{path.stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # so that it can import its neighbours
     try:
-        spec.loader.exec_module(module)
-    except Exception as error:
+        with _neighbours(path.parent):
+            spec.loader.exec_module(module)
+            if hasattr(module, name):
+                return build(getattr(module, name))
+    except (Exception, SystemExit) as error:  # a script may parse its arguments as it is imported
         raise FeintError(f"{file}.py failed: {type(error).__name__}: {cause(error)}") from error
-    if not hasattr(module, name):
-        raise FeintError(f"{file}.py has no '{name}'; {suggest(name, (n for n in vars(module) if n[0] != '_'))}")
-    return getattr(module, name)
+    raise FeintError(f"{file}.py has no '{name}'; {suggest(name, (n for n in vars(module) if n[0] != '_'))}")
+
+
+@contextmanager
+def _neighbours(folder: Path) -> Iterator[None]:
+    """Forget a folder's modules afterwards, or a second model would get the first one's `layers.py`."""
+    before = {name.partition(".")[0] for name in sys.modules}
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        local = {path.stem for path in folder.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))} - before
+        for name in [name for name in sys.modules if name.partition(".")[0] in local]:
+            del sys.modules[name]

@@ -45,6 +45,8 @@ def attack(
     plan = None if output is None else plan_outputs(Path(source), Path(output), overwrite)
     if isinstance(method, str):
         method = load_attack(method, generator=generator, device=device, **options)
+    elif options or generator or device != "auto":
+        raise FeintError(f"a loaded attack takes no more options: {', '.join(options) or 'generator, device'}")
     if plan is None:
         return attack_images(method, source, levels)
     return attack_folder(method, plan, levels, resume=resume, progress=progress)

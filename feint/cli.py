@@ -13,7 +13,7 @@ import feint
 from .arguments import needs_extra
 from .attacking import METHODS
 from .console import print_report, progress_meter, say, show_messages
-from .submission.errors import FeintError, cause
+from .submission.errors import FeintError, Incomplete, cause
 
 app = typer.Typer(
     help="One-pass adversarial attacks, for robustness competitions and for testing your own classifiers.",
@@ -89,15 +89,17 @@ def score(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure how well attacks transfer, and which defences stop them."""
-    with progress_meter() as meter:
-        report = feint.score(
-            clean, adversarial, models=joined(models), defenses=joined(defenses) or "none", labels=labels,
-            targets=targets, label_base=label_base, eps=eps, json=json, csv=csv, html=html, control=control,
-            cache=cache, precision=precision, seed=seed, device=device, overwrite=overwrite, progress=meter,
-        )  # fmt: skip
+    try:
+        with progress_meter() as meter:
+            report = feint.score(
+                clean, adversarial, models=joined(models), defenses=joined(defenses) or "none", labels=labels,
+                targets=targets, label_base=label_base, eps=eps, json=json, csv=csv, html=html, control=control,
+                cache=cache, precision=precision, seed=seed, device=device, overwrite=overwrite, progress=meter,
+            )  # fmt: skip
+    except Incomplete as error:
+        print_report(error.report)
+        raise
     print_report(report)
-    if report["images"]["unreadable"]:
-        raise typer.Exit(1)
 
 
 @app.command()
@@ -106,7 +108,7 @@ def defend(
     result: Annotated[Path, Argument(metavar="RESULT.csv", help="Gets a name,label row for each.")],
     models: Models = None,
     defenses: Annotated[list[str] | None, Option(metavar="A+B", help="Applied in turn; purifier by default.")] = None,
-    label_base: Annotated[int, Option(metavar="0|1", help="The competition counts classes from 1.")] = 1,
+    label_base: Annotated[int | None, Option(metavar="0|1", help="By default, as the competition counts.")] = None,
     precision: Precision = "float32",
     seed: Seed = 0,
     device: Device = "auto",
@@ -118,7 +120,7 @@ def defend(
             source, result, models=joined(models), defenses=joined(defenses) or "purifier", label_base=label_base,
             precision=precision, seed=seed, device=device, overwrite=overwrite, progress=meter,
         )  # fmt: skip
-    say(f"Wrote {len(labels)} labels, counted from {label_base}, to {result}")
+    say(f"Wrote {len(labels)} labels to {result}")
 
 
 @app.command()
@@ -145,10 +147,11 @@ def train(
 def export(
     run: Annotated[Path, Argument(metavar="RUN", help="A folder from `feint train`.")],
     file: Annotated[Path, Argument(metavar="FILE.onnx", help="The file to write.")],
+    notes: Annotated[str, Option(help="For the file's card, such as where the photos come from.")] = "",
     overwrite: Overwrite = False,
 ) -> None:
     """Write a run's network as one ONNX file."""
-    feint.export(run, file, overwrite=overwrite)
+    feint.export(run, file, notes=notes, overwrite=overwrite)
     say(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB)")
 
 

@@ -4,6 +4,7 @@ import logging
 import sys
 import textwrap
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -51,6 +52,7 @@ class _Messages(logging.Handler):
 
 
 def show_messages() -> None:
+    warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, with no file name
     logger = logging.getLogger("feint")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

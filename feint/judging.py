@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .arguments import PathLike, as_list, needs_extra
-from .submission.errors import FeintError
+from .submission.errors import FeintError, Incomplete
 from .submission.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,11 @@ def score(
         report_files.write_csv(Path(csv), report)
     if html:
         report_files.write_html(Path(html), report, exhibits(scoring, predictions))
+    refused = [model["name"] for model in report["models"] if model["labels_refused"]]
+    if refused and (labels or targets):  # and not for class folders that nobody asked to use
+        raise Incomplete(f"the labels were refused for {', '.join(refused)}", report)
+    if scoring.unreadable:
+        raise Incomplete(f"{len(scoring.unreadable)} of {len(scoring.names)} clean images could not be read", report)
     return report
 
 
@@ -80,7 +85,7 @@ def defend(
     *,
     models: Any = None,
     defenses: Any = "purifier",
-    label_base: int = 1,
+    label_base: int | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "float32",
@@ -92,7 +97,7 @@ def defend(
     from .defenses.chain import parse_defense
     from .defenses.defend import defend_folder
 
-    if label_base not in (0, 1):
+    if label_base not in (None, 0, 1):
         raise FeintError(f"labels count from 0 or 1, not {label_base}")
     defense = parse_defense(as_list(defenses))
     with needs_extra("train"):

@@ -40,9 +40,9 @@ def train(
     )
 
 
-def export(run: PathLike, file: PathLike, *, overwrite: bool = False) -> None:
-    """Write a run's generator or purifier as one ONNX file."""
+def export(run: PathLike, file: PathLike, *, notes: str = "", overwrite: bool = False) -> None:
+    """Write a run's generator or purifier as one ONNX file, with `notes` in its card."""
     with needs_extra("train"):
         from .training.export import export
 
-    export(Path(run), Path(file), overwrite=overwrite)
+    export(Path(run), Path(file), notes=notes, overwrite=overwrite)

@@ -14,7 +14,7 @@ def parse_eps(eps: float | str) -> int:
         levels = float(str(eps).removesuffix("/255"))
     except ValueError:
         raise FeintError(rule) from None
-    if 0 < levels < 1:
+    if 0 < levels < 1 and "/" not in str(eps):
         raise FeintError(f"{rule}; did you mean {max(1, round(levels * 255))}?")
     if not (0 <= levels <= 255 and levels.is_integer()):
         raise FeintError(rule)

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class FeintError(Exception):
     """A problem that the user can fix. Its message is one line that names the cause."""
+
+
+class Incomplete(FeintError):
+    """Part of the input was bad. The rest is done and written, and `report` tells of it."""
+
+    def __init__(self, message: str, report: Any) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 def cause(error: BaseException) -> str:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from .errors import FeintError
+from .errors import FeintError, Incomplete
 from .files import remove_partial_files, write_whole
 from .images import Pixels, read_picture
 from .parallel import threaded_map
@@ -31,15 +31,6 @@ class AttackReport:
     failed: dict[str, str] = field(default_factory=dict)  # the error for each input name
 
 
-class IncompleteAttack(FeintError):
-    """Some images could not be read. All the others were attacked."""
-
-    def __init__(self, report: AttackReport) -> None:
-        total = report.written + report.kept + len(report.failed)
-        super().__init__(f"{len(report.failed)} of {total} images could not be read")
-        self.report = report
-
-
 def attack_folder(
     attack: Attack,
     plan: Plan,
@@ -56,7 +47,7 @@ def attack_folder(
         try:
             picture = read_picture(source / names[name])
         except FeintError as error:
-            return str(error)
+            return f"{error}; {output / name} is left from an earlier run" if (output / name).exists() else str(error)
         stamp = attack.identity | {"eps": eps, "input": picture.digest()}
         if resume and read_stamp(output / name, whole=True) == stamp:
             return False
@@ -74,5 +65,5 @@ def attack_folder(
         progress(done, len(names), "attacking")
     remove_partial_files(output, before=started)
     if report.failed:
-        raise IncompleteAttack(report)
+        raise Incomplete(f"{len(report.failed)} of {len(names)} images could not be read", report)
     return report

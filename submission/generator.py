@@ -55,6 +55,7 @@ class Generator:
                 "attack": self.path.stem,
                 "sha256": sha256(model).hexdigest(),
                 "sources": self.card["sources"],
+                "weights": self.card.get("weights", []),
                 "own_sources": self.card.get("own_sources", False),
             }
         except FeintError:

@@ -22,7 +22,7 @@ FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
 # A file with such a name is reported if it cannot be read, never passed over.
 SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".ppm", ".pgm"),
-    *(".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".jxl"),
+    *(".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".jxl", ".jp2", ".tga"),
 }
 
 

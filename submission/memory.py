@@ -15,9 +15,13 @@ from .parallel import threaded_map
 def attack_images(attack: Attack, images: Any, eps: int) -> Any:
     """A PIL image, a uint8 array of one image or several, or a list of those. The result is of the same kind."""
     if isinstance(images, list | tuple):
-        return list(threaded_map(lambda image: attack_images(attack, image, eps), images))
+        # Pillow decodes lazily, which is not safe in threads if an image is listed twice.
+        pictures = (_decode(image) if isinstance(image, Image.Image) else image for image in images)
+        return list(threaded_map(lambda image: attack_images(attack, image, eps), pictures))
     if isinstance(images, Image.Image):
-        return _attack_pil(attack, images, eps)
+        images = _decode(images)
+    if isinstance(images, Picture):
+        return _to_pil(replace(images, pixels=attack_images(attack, images.pixels, eps)))
     if not isinstance(images, np.ndarray):
         raise FeintError(f"attack takes a folder, PIL images or uint8 arrays, not {type(images).__name__}")
     if images.dtype != np.uint8:
@@ -32,12 +36,15 @@ def attack_images(attack: Attack, images: Any, eps: int) -> Any:
     return result
 
 
-def _attack_pil(attack: Attack, image: Image.Image, eps: int) -> Image.Image:
+def _decode(image: Image.Image) -> Picture:
     try:
-        picture = Picture.from_pil(image)
+        return Picture.from_pil(image)
     except (OSError, ValueError) as error:
         raise FeintError(f"cannot read the image: {cause(error)}") from error
-    result = Image.fromarray(replace(picture, pixels=attack(picture.pixels, eps)).channels())
+
+
+def _to_pil(picture: Picture) -> Image.Image:
+    image = Image.fromarray(picture.channels())
     if picture.profile:
-        result.info["icc_profile"] = picture.profile
-    return result
+        image.info["icc_profile"] = picture.profile
+    return image

@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from .errors import FeintError
 from .files import not_ours
-from .images import SUFFIXES, find_images
+from .images import SUFFIXES, find_images, read_picture
 from .png import read_stamp
 
 log = logging.getLogger(__name__)
@@ -31,13 +32,19 @@ def output_name(name: str) -> str:
 def find_clean_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
     """The images in `folder`, less any earlier attack's output folder that lies among them."""
     names = find_images(folder, skip)
-    if not any("/" in name for name in names):
-        return names
-    stamped = {name for name in names if name.endswith(".png") and read_stamp(folder / name)}
-    earlier = {name for name in stamped if "/" in name} if len(stamped) < len(names) else set()
-    if earlier:
-        log.info("Leaving out %d earlier outputs in sub-folders of %s", len(earlier), folder)
-    return [name for name in names if name not in earlier]
+    inputs = {output_name(name): name for name in names}
+
+    def is_earlier_output(name: str) -> bool:
+        """Whether it is stamped, and its path less some folders is that of an image that is not."""
+        parts = name.split("/")
+        paths = ("/".join(parts[:start] + parts[end:]) for start, end in combinations(range(len(parts)), 2))
+        origins = [inputs[path] for path in paths if path in inputs]
+        return bool(origins and read_stamp(folder / name)) and any(not read_stamp(folder / o) for o in origins)
+
+    clean = [name for name in names if not is_earlier_output(name)]
+    if len(clean) < len(names):
+        log.info("Leaving out %d earlier outputs in sub-folders of %s", len(names) - len(clean), folder)
+    return clean
 
 
 def by_output_name(folder: Path, names: Iterable[str]) -> dict[str, str]:
@@ -60,9 +67,24 @@ def plan_outputs(source: Path, output: Path, overwrite: bool) -> Plan:
     plan = by_output_name(source, find_clean_images(source, skip=[output]))
     taken = [name for name in plan if os.path.lexists(output / name)]
     inputs = {os.path.realpath(source / name) for name in plan.values()} if taken else set()
-    for path in (output / name for name in taken):
+    for name in taken:
+        path = output / name
         if os.path.realpath(path) in inputs:
             raise FeintError(f"{path} is also an input; choose another output folder")
         if not overwrite and read_stamp(path) is None:
             raise not_ours(path)
+        if not overwrite and _made_from(source / plan[name], path):
+            raise FeintError(
+                f"{source / plan[name]} was made from {path}, so the folders look swapped; or use --overwrite"
+            )
+    if output.is_dir() and output.resolve().is_relative_to(source.resolve()):
+        log.info("%s is the output folder, so nothing in it is attacked", output)
     return Plan(source, output, plan)
+
+
+def _made_from(made: Path, original: Path) -> bool:
+    stamp = read_stamp(made)
+    try:
+        return stamp is not None and stamp.get("eps") != 0 and stamp.get("input") == read_picture(original).digest()
+    except FeintError:
+        return False

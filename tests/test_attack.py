@@ -142,3 +142,16 @@ def test_cuda_never_falls_back_silently(monkeypatch, caplog):
         runtime.cuda_session(model, "cuda", print)
     assert runtime.cuda_session(model, "auto", print) is None
     assert "using the CPU" in caplog.text
+
+
+def test_swapped_folders_lose_nothing_even_if_both_are_stamped(clean, tmp_path):
+    feint.attack(clean, tmp_path / "copies", eps=0)
+    feint.attack(tmp_path / "copies", tmp_path / "out")
+    with pytest.raises(feint.FeintError, match="look swapped"):
+        feint.attack(tmp_path / "out", tmp_path / "copies")
+
+
+def test_stamped_images_without_their_originals_are_input(clean, tmp_path):
+    feint.attack(clean, tmp_path / "mixed" / "attacked")
+    save(tmp_path / "mixed" / "logo.png")
+    assert feint.attack(tmp_path / "mixed", tmp_path / "out").written == 3

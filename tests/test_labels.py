@@ -13,7 +13,7 @@ from feint.defenses.classifier import About
 from feint.training.zoo import imagenet_aliases
 
 NAMES = ["a.png", "b.jpg", "sub/c.png"]
-IMAGENET = About("net", 1000, imagenet_aliases(), {}, False, False)
+IMAGENET = About("net", 1000, imagenet_aliases(), {}, "hub")
 
 
 def settle(text, predicted=(5, 0, 7), model=IMAGENET, base=None, targets=None):
@@ -22,7 +22,10 @@ def settle(text, predicted=(5, 0, 7), model=IMAGENET, base=None, targets=None):
         for path, content in zip(paths, (text, targets), strict=True):
             if path:
                 path.write_bytes(content.encode())
-        return TruthFiles(*paths, base, NAMES).settle(NAMES, model, np.array(predicted))
+        truth = TruthFiles(*paths, base, NAMES).settle(NAMES, model, np.array(predicted))
+    if truth.refusal:
+        raise feint.FeintError(truth.refusal)
+    return truth
 
 
 @given(
@@ -31,7 +34,7 @@ def settle(text, predicted=(5, 0, 7), model=IMAGENET, base=None, targets=None):
     top=st.sampled_from(["", "\ufeff", "My labels\n", "sep=;\n"]),
     header=st.sampled_from([None, ("name", "label"), ("File_Name", "CLASS"), ("bild", "klasse")]),
     names=st.sampled_from([NAMES, ["a", "b", "c"], ["./a.png", "C:\\data\\b.jpg", "sub\\c.png"]]),
-    number=st.sampled_from(["{}", '"{}"', "{}.0"]),
+    number=st.sampled_from(["{}", '"{}"', "{}.0", "{:.18e}"]),
     base=st.sampled_from([0, 1]),
 )
 def test_files_as_people_save_them(delimiter, newline, top, header, names, number, base):
@@ -53,9 +56,7 @@ def test_class_folders_without_declared_names_go_in_sorted_order(tmp_path):
     names = ["dog/1.png", "cat/1.png"]
     for name in names:
         save(tmp_path / name)
-    truth = TruthFiles(tmp_path, None, None, names).settle(
-        names, About("net", 2, None, {}, True, False), np.array([1, 0])
-    )
+    truth = TruthFiles(tmp_path, None, None, names).settle(names, About("net", 2, None, {}, "onnx"), np.array([1, 0]))
     assert truth.labels.tolist() == [1, 0]
 
 
@@ -75,10 +76,28 @@ def test_targets_count_as_the_labels_do_or_are_refused():
         ("a,5\nb,0\nc,7\na,6", "row 4: a.png is both 5 and 6"),
         ("a,5,1\nb,0,1\nc,7,1", "which column"),
         ("a,5\nb,0\nc,1000", "runs from 0 to 1000"),
-        ("a,crane\nb,tench\nc,cock", "'crane' names several classes"),
-        ("a,5\nb,0\nc,7.5", r"'7\.5' is not a class"),
+        ("a,crane\nb,tench\nc,cock", "'crane', for a.png, names several classes"),
+        ("a,5\nb,0\nc,7.5", r"'7\.5', for sub/c.png, is not a class"),
     ],
 )
 def test_what_is_unclear_is_refused(text, cause):
     with pytest.raises(feint.FeintError, match=cause):
         settle(text)
+
+
+def test_a_model_with_a_blank_first_class_takes_the_organisers_numbers_as_they_are():
+    model = About("tf", 1001, None, {}, "onnx")
+    truth = settle("ImageId,TrueLabel,TargetClass\na,6,10\nb,1,20\nc,8,30", (6, 1, 8), model)
+    assert (truth.labels.tolist(), truth.targets.tolist()) == ([6, 1, 8], [10, 20, 30])
+
+
+def test_targets_are_never_taken_from_the_label_column():
+    table = "file,label,{}\na,5,1\nb,0,1\nc,7,1"
+    assert settle(table.format("x"), targets=table.format("targeted_label")).targets.tolist() == [1, 1, 1]
+    with pytest.raises(feint.FeintError, match="which column is the target"):
+        settle(table.format("x"), targets=table.format("aim"))
+
+
+def test_row_numbers_are_not_taken_for_numbered_images(tmp_path):
+    (tmp_path / "l.csv").write_text("id,img,label\n0,1.png,7\n1,0.png,8")
+    assert TruthFiles(tmp_path / "l.csv", None, None, ["0.png", "1.png"]).labels.texts == {"0.png": "8", "1.png": "7"}

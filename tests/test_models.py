@@ -107,3 +107,24 @@ def test_clean_accuracy_on_the_competition_images(resnet18, shared_data):
         rows = list(csv.DictReader(file))[:40]
     answers = logits(resnet18, [load(shared_data / "nips17" / "images" / f"{row['ImageId']}.png") for row in rows])
     assert (answers.argmax(1) + 1 == [int(row["TrueLabel"]) for row in rows]).mean() >= 0.8
+
+
+def test_two_models_keep_their_own_helper_modules(tmp_path):
+    for classes in (2, 3):
+        (tmp_path / str(classes)).mkdir()
+        (tmp_path / str(classes) / "arch.py").write_text(f"CLASSES = {classes}")
+        (tmp_path / str(classes) / "net.py").write_text(
+            "import arch, tiny_models\ndef build(): return tiny_models.small_cnn(classes=arch.CLASSES)"
+        )
+    assert [load_model(f"{tmp_path}/{classes}/net.py:build", CPU).about().classes for classes in (2, 3)] == [2, 3]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_hash_covers_external_weights(tmp_path):
+    def digest():
+        return open_classifiers([tmp_path / "net.onnx"], "cpu", "float32")[0].about.facts["sha256"]
+
+    torch.onnx.export(small_cnn().eval(), (torch.zeros(1, 3, 32, 32),), tmp_path / "net.onnx", verbose=False)
+    before, weights = digest(), tmp_path / "net.onnx.data"
+    weights.write_bytes(bytes(weights.stat().st_size))
+    assert digest() != before

@@ -17,9 +17,11 @@ def test_shipped_weights_come_from_the_bundled_recipe(name):
 
 
 def test_overrides_reach_tables_and_lists():
-    recipe = load_recipe("p-atn", ["steps=3", "eps = 8", "ensemble.models.1.name=a.b", "enhance.blur={}"])
+    recipe = load_recipe(
+        "p-atn", ["steps=3", "eps = 8", "ensemble.models.1.name=a.b", "enhance.blur={}", "ensemble.gamma=false"]
+    )
     assert (recipe.steps, recipe.eps, recipe.ensemble.models[1].name) == (3, [8], "a.b")
-    assert recipe.enhance.blur and recipe.enhance.noise.beta == 6 and recipe.ensemble.gamma == -0.9
+    assert recipe.enhance.blur and recipe.enhance.noise.beta == 6 and recipe.ensemble.gamma is None
 
 
 def test_a_file_lists_only_what_differs_from_its_base(tmp_path):
@@ -33,8 +35,8 @@ def test_a_file_lists_only_what_differs_from_its_base(tmp_path):
         ("stpes=3", "did you mean 'steps'"),
         ("losses.sink.lable=3", "losses.sink: unknown key 'lable'; did you mean 'label'"),
         ("steps=0", "steps: Input should be greater than 0"),
-        ("eps=0.06", "eps.0: Input should be a valid integer"),
-        ("losses={}", "losses is empty"),
+        ("eps=0.06", "did you mean 15"),
+        ("losses={}", "no loss has any weight"),
         ("ensemble.models.9.weight=1", "no such place"),
         ("steps", "KEY=VALUE"),
     ],

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pictures import load, save
+from tiny_models import small_cnn
 
 import feint
 from feint.benchmarks import layout, models
@@ -78,11 +79,22 @@ def test_runner_up_ignores_the_attacks_most_common_class(colours, colour_model, 
     assert (wary["ignored_class"], wary["clean_accuracy"]) == (2, pytest.approx(8 / 12))
 
 
-def test_white_box_cells_are_marked_and_left_out_of_the_mean(colours, colour_model, tmp_path):
-    feint.attack(colours, tmp_path / "pgd", method="pgd", models=colour_model, eps=100)
-    report = feint.score(colours, tmp_path / "pgd", models=[colour_model, replace(colour_model, name="twin")], eps=100)
-    assert [(row["access"], row["fooling_rate"]) for row in report["results"]] == [("white-box", 1), ("unknown", 1)]
-    assert report["means"][0]["models"] == ["twin"]
+def test_white_box_cells_go_by_weights_and_are_left_out_of_the_mean(colours, tmp_path):
+    source, twin, namesake = (
+        feint.UserModel(small_cnn(seed), name, 32) for seed, name in ((0, "a"), (0, "b"), (1, "a"))
+    )
+    feint.attack(colours, tmp_path / "pgd", method="pgd", models=source)
+    report = feint.score(colours, tmp_path / "pgd", models=[twin, namesake])
+    assert [row["access"] for row in report["results"]] == ["white-box", "unknown"]
+    assert report["means"][0]["models"] == ["a"]
+
+
+def test_a_model_near_chance_gets_no_success_rate_and_the_others_do(colours, painted, colour_model):
+    reversed_classes = replace(colour_model, name="reversed", classes=colour_model.classes[::-1])
+    with pytest.raises(feint.FeintError, match="refused for reversed") as raised:
+        feint.score(colours, painted, models=[colour_model, reversed_classes], labels=colours)
+    assert ["success_rate" in row for row in raised.value.report["results"]] == [True, False]
+    assert "only 4 of 12" in " ".join(layout.warnings(raised.value.report))
 
 
 def test_a_source_is_recognised_under_another_hubs_name(colour_model):

@@ -114,8 +114,9 @@ def test_export_is_versioned_usable_and_holds_no_paths(exported, photos):
 
 def test_export_spares_other_files_and_names_a_damaged_run(run, tmp_path):
     (tmp_path / "checkpoint.safetensors").write_text("mine")
+    (tmp_path / "mine.onnx").write_text("mine")
     with pytest.raises(feint.FeintError, match="--overwrite"):
-        feint.export(run, tmp_path / "checkpoint.safetensors")
+        feint.export(run, tmp_path / "mine.onnx")
     with pytest.raises(feint.FeintError, match="damaged"):
         feint.export(tmp_path, tmp_path / "a.onnx")
 

@@ -46,7 +46,7 @@ class GradientAttack:
     def __init__(self, name: str, models: Sequence[Model], steps: int | None = None, seed: int = 0) -> None:
         if steps is not None and (steps < 1 or name == "fgsm"):
             raise FeintError("fgsm takes one step; use pgd" if name == "fgsm" else "steps must be at least 1")
-        check_same_classes({model.name: model.count_classes() for model in models})
+        check_same_classes([model.about() for model in models])
         self.method = replace(METHODS[name], steps=steps or METHODS[name].steps)
         self.models, self.seed, self.place = models, seed, models[0].mean.device
         self.device = self.place.type

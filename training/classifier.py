@@ -7,9 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..defenses.classifier import About
 from ..submission.images import Pixels
-from .hardware import describe
 from .model import Model
 
 SMALL = 1 << 20  # bytes up to which a whole batch may be in float32 before its resize
@@ -24,12 +22,7 @@ class TorchClassifier:
     def __init__(self, model: Model) -> None:
         self.model, self.device = model, model.mean.device
         self.batch_size = 128 if self.device.type == "cuda" else 4
-        facts = {
-            "sha256": model.weights_digest,
-            "preprocessing": model.declared.preprocessing(),
-            "hardware": describe(self.device, model.dtype),
-        }
-        self.about = About(model.name, model.count_classes(), model.aliases(), facts, model.own, not model.own)
+        self.about = model.about()
 
     @torch.inference_mode()
     def logits(self, images: Sequence[Pixels]) -> NDArray[np.float32]:

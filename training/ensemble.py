@@ -1,5 +1,6 @@
 """The frozen models that a generator trains against."""
 
+import logging
 from typing import Annotated, Self
 
 import torch
@@ -12,6 +13,8 @@ from .model import Model
 from .photos import Photos
 from .prototypes import fit_prototypes
 from .settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Source(Settings):
@@ -50,11 +53,14 @@ class Ensemble:
     def __init__(self, settings: EnsembleSettings, losses: Losses, models: list[Model], photos: Photos) -> None:
         self.settings, self.losses, self.models = settings, losses, models
         by_name = {source.name: model for source, model in zip(settings.models, models, strict=True)}
+        unused = {name for name, loss in losses if loss}
         for source, model in zip(settings.models, self.models, strict=True):
             model.watch(source.layers)
             if source.classes_from:
                 model.head = fit_prototypes(model, by_name[source.classes_from], photos)
-            _check(model, losses)
+            unused -= _usable_losses(model, losses)
+        for name in sorted(unused):
+            log.warning("the %s loss applies to none of the models, so it does nothing", name)
 
     def loss(self, model: Model, clean: Tensor, adversarial: Tensor) -> Tensor:
         with torch.no_grad():
@@ -78,13 +84,13 @@ class Ensemble:
         return adversarial.grad, torch.stack(values)
 
 
-def _check(model: Model, losses: Losses) -> None:
+def _usable_losses(model: Model, losses: Losses) -> set[str]:
     outputs = model.probe()
-    usable = [loss for loss in losses.chosen() if loss.applies_to(outputs)]
+    usable = {name: loss for name, loss in losses if loss and loss.applies_to(outputs)}
     if not usable:
         raise FeintError(f"no loss in the recipe applies to {model.name}: give it layers or classes_from")
     classes = 0 if outputs.logits is None else outputs.logits.shape[1]
-    for loss in usable:
+    for name, loss in usable.items():
         if isinstance(loss, LogitLoss) and loss.classes_needed() > classes:
-            kind = type(loss).__name__.lower()
-            raise FeintError(f"the {kind} loss needs {loss.classes_needed()} classes, and {model.name} has {classes}")
+            raise FeintError(f"the {name} loss needs {loss.classes_needed()} classes, and {model.name} has {classes}")
+    return set(usable)

@@ -35,7 +35,9 @@ class _OnBytes(nn.Module):
         return self.network(image.permute(0, 3, 1, 2).float() / 255, eps).permute(0, 2, 3, 1)
 
 
-def export(run: Path, file: Path, *, overwrite: bool = False) -> None:
+def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -> None:
+    if file.suffix.lower() != ".onnx":
+        raise FeintError(f"the file's name must end in .onnx, and {file} does not")
     checkpoint = Checkpoint.load(run)
     if file.exists() and not overwrite:
         try:
@@ -47,7 +49,7 @@ def export(run: Path, file: Path, *, overwrite: bool = False) -> None:
     model = _trace(checkpoint.load_network())
     _store_weights_in_half(model.graph)
     model.ir_version = IR_VERSION
-    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint))})
+    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint) | {"notes": notes})})
     onnx.checker.check_model(model)
     write_whole(file, [model.SerializeToString()], durable=True)
 

@@ -1,5 +1,8 @@
 """Choosing and naming the device that torch runs on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from ..submission.errors import FeintError, suggest
@@ -34,3 +37,15 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
 def describe(device: torch.device, dtype: torch.dtype) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     return f"{name}, {str(dtype).removeprefix('torch.')}"
+
+
+@contextmanager
+def training_scope() -> Iterator[None]:
+    """Leave the caller's random numbers as they were, and say what to do when memory runs out."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise FeintError("out of memory; start a new run with a smaller batch_size or network") from error
+        raise

@@ -12,7 +12,7 @@ from ..submission.errors import FeintError
 from ..submission.progress import Progress, silent
 from . import checkpoint
 from .checkpoint import Checkpoint
-from .hardware import choose_device, describe, fastest_dtype
+from .hardware import choose_device, describe, fastest_dtype, training_scope
 from .metrics import Metrics, diverged
 from .photos import Photos
 from .recipe import Recipe
@@ -25,6 +25,7 @@ STEPS_A_LINE = 20
 SECONDS_A_CHECKPOINT = 30.0
 
 
+@training_scope()
 def train(
     recipe: Recipe,
     images: Path,
@@ -51,14 +52,18 @@ def train(
         return
 
     dtype = fastest_dtype(photos.device)
+    models = [load_model(own.get(name, name), photos.device, dtype) for name in names]
+    weights = [model.weights_digest for model in models]
+    if earlier and earlier.provenance.get("weights", weights) != weights:
+        raise FeintError(f"cannot resume {run}: the weights of its source models have changed")
     hardware = describe(photos.device, dtype)
     provenance = {
         "photos": {"count": len(photos), "sha256": photos.digest},
         "hardware": sorted({hardware, *(earlier.provenance["hardware"] if earlier else ())}),
+        "weights": weights,
         "own_sources": bool(own),
         "libraries": {name: version(name) for name in ("torch", "timm", "transformers")},
     }
-    models = [load_model(own.get(name, name), photos.device, dtype) for name in names]
     trainer = Trainer(recipe, models, photos, dtype)
     if earlier:
         trainer.network.load_state_dict(earlier.load_network().state_dict())
@@ -67,10 +72,10 @@ def train(
         trainer.compile()
 
     def save(step: int) -> float:
-        weights = trainer.network.state_dict()
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
+        network = trainer.network.state_dict()
+        if not all(tensor.isfinite().all() for tensor in network.values()):
             raise diverged(step)
-        Checkpoint(recipe, step, provenance, weights, trainer.optimizer.state_dict()).save(run)
+        Checkpoint(recipe, step, provenance, network, trainer.optimizer.state_dict()).save(run)
         return time.monotonic()
 
     log.info("Training steps %d to %d on %d photos (%s)", start + 1, recipe.steps, len(photos), hardware)

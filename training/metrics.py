@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -21,7 +22,8 @@ class Metrics:
         self.path = run / NAME
         self.pending: dict[str, list[Tensor]] = defaultdict(list)
         lines = self.path.read_bytes().splitlines(keepends=True) if self.path.exists() else []
-        write_whole(self.path, (line for line in lines if line.endswith(b"}\n") and json.loads(line)["step"] <= step))
+        rows = (re.fullmatch(rb'\{.*"step": (\d+).*\}\r?\n', line) for line in lines)
+        write_whole(self.path, (row[0] for row in rows if row and int(row[1]) <= step))
 
     def add(self, losses: dict[str, Tensor]) -> None:
         """Keep the tensors as they are: reading them would wait for the GPU."""
@@ -43,5 +45,6 @@ class Metrics:
 
 def diverged(step: int) -> FeintError:
     return FeintError(
-        f"training diverged by step {step}, and the last good checkpoint is kept; lower the learning rate"
+        f"training diverged by step {step}, and the last good checkpoint is kept; "
+        "start a new run with a lower optimizer.learning_rate"
     )

@@ -9,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..defenses.classifier import check_output
+from ..defenses.classifier import About, check_output
 from ..defenses.user_model import UserModel
 from ..submission.errors import FeintError, cause, suggest
 from ..submission.images import SIDE
+from .hardware import describe
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,17 @@ class Model(nn.Module):
     def probe(self) -> Outputs:
         return self.forward(self.mean.new_zeros(1, 3, SIDE, SIDE))
 
-    def count_classes(self) -> int:
+    def about(self) -> About:
         logits = self.probe().logits
         if logits is None:
             raise FeintError(f"{self.name} has no classes, so it cannot classify")
-        return check_output(self.name, logits.shape, self.declared.classes)
+        classes = check_output(self.name, logits.shape, self.declared.classes)
+        facts = {
+            "sha256": self.weights_digest,
+            "preprocessing": self.declared.preprocessing(),
+            "hardware": describe(self.mean.device, self.dtype),
+        }
+        return About(self.name, classes, self.aliases(), facts, "module" if self.own else "hub")
 
     def aliases(self) -> list[list[str]] | None:
         """Each class's names."""

@@ -12,8 +12,9 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from ..submission.errors import FeintError
-from ..submission.images import SIDE, Pixels, find_images, read_picture
+from ..submission.images import SIDE, Pixels, read_picture
 from ..submission.parallel import threaded_map
+from ..submission.plan import find_clean_images
 from ..submission.progress import Progress, silent
 from .enhance import Warp, chance, sample, uniform
 
@@ -40,7 +41,7 @@ class Photos:
     """A small folder is decoded once. A large one is read again for each batch."""
 
     def __init__(self, folder: Path, device: torch.device, progress: Progress = silent) -> None:
-        found = [folder / name for name in find_images(folder)]
+        found = [folder / name for name in find_clean_images(folder)]
         self.device = device
         self.paths: list[Path] = []
         cache = np.empty((len(found), SIDE, SIDE, 3), np.uint8) if len(found) <= CACHE_LIMIT else None

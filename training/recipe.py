@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
 
+from ..submission.budget import parse_eps
 from ..submission.errors import FeintError, suggest
 from ..submission.files import read_toml
 from . import bundled_recipes
@@ -32,15 +33,18 @@ class Recipe(Settings):
     enhance: Enhance = Enhance()
     ensemble: EnsembleSettings
 
-    @model_validator(mode="before")
+    @field_validator("eps", mode="before")
     @classmethod
-    def _accept_one_eps(cls, table: Any) -> Any:
-        return table | {"eps": [table["eps"]]} if isinstance(table.get("eps"), int | float) else table
+    def _read_as_on_the_command_line(cls, eps: Any) -> list[int]:
+        try:
+            return [parse_eps(value) for value in (eps if isinstance(eps, list) else [eps])]
+        except FeintError as error:
+            raise ValueError(error) from None
 
     @model_validator(mode="after")
     def _need_a_loss(self) -> Self:
-        if not any(self.losses.chosen()):
-            raise ValueError(f"losses is empty; add one of {', '.join(Losses.model_fields)}")
+        if not any(loss.weight for loss in self.losses.chosen()):
+            raise ValueError(f"no loss has any weight; add one of {', '.join(Losses.model_fields)}")
         return self
 
     def table(self) -> dict[str, Any]:
@@ -55,9 +59,11 @@ def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequenc
     """
     table = _read(name)
     if models:
-        listed = check_recipe(table, f"recipe {name}").ensemble.models if "ensemble" in table else []
-        known = {source.name: source.model_dump(exclude_none=True) for source in listed}
-        table.setdefault("ensemble", {})["models"] = [known.get(model, {"name": model}) for model in models]
+        try:
+            known = {source["name"]: source for source in table.setdefault("ensemble", {}).get("models", [])}
+        except (AttributeError, KeyError, TypeError):
+            raise FeintError(f"recipe {name}: ensemble.models must be a list of tables, each with a name") from None
+        table["ensemble"]["models"] = [known.get(model, {"name": model}) for model in models]
     for override in overrides:
         _apply(override, table)
     return check_recipe(table, f"recipe {name}")
@@ -104,8 +110,10 @@ def _apply(override: str, table: Any) -> None:
         value = text  # the shell has eaten a string's quotes
     *parents, last = key.split(".")
     try:
-        for part in parents:
+        for part, inner in zip(parents, [*parents, last][1:], strict=True):
+            if isinstance(table, dict) and inner.isdigit() and part not in table:
+                raise IndexError
             table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
         table[int(last) if isinstance(table, list) else last] = value
     except (AttributeError, IndexError, TypeError, ValueError):
-        raise FeintError(f"--set {key}: the recipe has no such place") from None
+        raise FeintError(f"--set {key}: the recipe has no such place; set the whole list or table") from None

@@ -15,11 +15,14 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
+    def _check_keys(cls, table: Any) -> Any:
+        """Refuse unknown keys, and read `false` as leaving out an optional setting, since TOML has no null."""
+        if not isinstance(table, dict):
+            return table
+        for key in table:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
-        return table
+        return {k: v for k, v in table.items() if v is not False or cls.model_fields[k].default is not None}
 
     def chosen(self) -> Iterator[Any]:
         """The optional tables that the recipe names, in the order of their fields."""

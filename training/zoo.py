@@ -101,8 +101,7 @@ def _users_model(declared: UserModel) -> Model:
         raise FeintError(f"{declared.title} is an ONNX file, which gives no gradients; pass the torch module")
     found = declared.model
     if isinstance(found, str | os.PathLike):
-        found = load_object(os.fspath(found))
-        found = found if isinstance(found, nn.Module) else found()
+        found = load_object(os.fspath(found), lambda thing: thing if isinstance(thing, nn.Module) else thing())
     if not isinstance(found, nn.Module):
         raise FeintError(f"model {declared.title} is not a torch module")
     return Model(deepcopy(found).float(), declared)  # the caller's module stays as it is
