@@ -1,12 +1,13 @@
 """The gradient attacks that generators are compared with. They need no labels: they flee the clean prediction."""
 
-import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..defenses.classifier import check_same_classes
@@ -60,18 +61,17 @@ class GradientAttack:
             "steps": self.method.steps,
             "seed": seed,
         }
-        self.busy = threading.Lock()  # one image already takes every core
+        self.worker = ThreadPoolExecutor(1)  # one image takes every core, and each thread would start its own team
         self.gradient_at_299: Callable[..., Tensor] = self._gradient
         if self.device == "cuda" and not self.identity["own_sources"]:
             self.gradient_at_299 = Replayed(self._gradient, torch.cuda.graph_pool_handle())
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        with self.busy, torch.enable_grad():
-            result = self._climb(to_tensor([pixels], self.place), eps / 255, rng_for(self.seed, pixels.tobytes()))
-            return enforce(pixels, (255 * result[0]).permute(1, 2, 0).cpu().numpy(), eps)
+        rng = rng_for(self.seed, pixels.tobytes())
+        return enforce(pixels, self.worker.submit(self._climb, pixels, eps / 255, rng).result(), eps)
 
-    def _climb(self, clean: Tensor, eps: float, rng: np.random.Generator) -> Tensor:
-        method = self.method
+    def _climb(self, pixels: Pixels, eps: float, rng: np.random.Generator) -> NDArray[np.float32]:
+        method, clean = self.method, to_tensor([pixels], self.place)
         low, high = (clean - eps).clamp(min=0), (clean + eps).clamp(max=1)
         label = self._logits(clean).argmax(1)
         image, velocity = clean, torch.zeros_like(clean)
@@ -87,7 +87,7 @@ class GradientAttack:
             image = (image.detach() + eps * method.reach / method.steps * velocity.sign()).clamp(low, high)
         if not velocity.isfinite().all():
             raise FeintError(f"the gradient of {', '.join(model.name for model in self.models)} is not a number")
-        return image
+        return (255 * image[0]).permute(1, 2, 0).cpu().numpy()
 
     def _logits(self, images: Tensor) -> Tensor:
         return torch.stack([model(images).logits for model in self.models]).mean(0)
