@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..defenses.classifier import About
-from ..submission.budget import enforce
+from ..submission.budget import distances, enforce
 from ..submission.errors import FeintError
 from ..submission.images import Pixels, find_images, read_picture
 from ..submission.plan import by_output_name, output_name
@@ -55,9 +55,9 @@ class AttackFolder:
             return Entry(None, "unreadable")
         if picture.pixels.shape != clean.shape:
             return Entry(None, "of another size")
-        linf = int(_distances(picture.pixels, clean).max())
+        linf = int(distances(picture.pixels, clean).max())
         pixels = picture.pixels if linf <= self.eps else enforce(clean, picture.pixels, self.eps)
-        squared_error = float(np.square(_distances(pixels, clean), dtype=np.uint16).sum(dtype=np.int64))
+        squared_error = float(np.square(distances(pixels, clean), dtype=np.uint16).sum(dtype=np.int64))
         return Entry(pixels, "", linf, squared_error, picture.digest(), read_stamp(path))
 
     def record(self, name: str, entry: Entry) -> None:
@@ -99,7 +99,3 @@ class AttackFolder:
             "failed": self.failed,
             "over_budget": self.over_budget,
         }
-
-
-def _distances(first: Pixels, second: Pixels) -> Pixels:
-    return np.maximum(first, second) - np.minimum(first, second)

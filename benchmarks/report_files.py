@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..submission.errors import FeintError
@@ -29,8 +29,8 @@ def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
                     raise not_ours(path)
 
 
-def _write(path: Path, text: str, encoding: str = "utf-8") -> None:
-    write_whole(path, [text.encode(encoding, "backslashreplace")])
+def _write(path: Path, text: str) -> None:
+    write_whole(path, [text.encode(errors="backslashreplace")])
 
 
 def write_json(path: Path, report: Report) -> None:
@@ -49,16 +49,19 @@ def write_csv(path: Path, report: Report) -> None:
             if key.endswith("_interval"):
                 row |= dict(zip((key.replace("interval", end) for end in ("low", "high")), value or (), strict=False))
             else:
-                row[key] = _as_text(value)
+                row[key] = value
         row |= {key: attack.get(key) for key in ("linf", "l2", "psnr")}
         row |= {key: len(attack.get(key, ())) for key in ("failed", "over_budget")}
         generators = " ".join(str(stamp.get("sha256", "")) for stamp in attack.get("made_by", ())).strip()
         row |= {"clean_sha256": report["images"]["sha256"], "adversarial_sha256": attack.get("sha256")}
-        rows.append(row | {"generator_sha256": _as_text(generators), "model_sha256": models[result["model"]]["sha256"]})
+        rows.append(row | {"generator_sha256": generators, "model_sha256": models[result["model"]]["sha256"]})
+    header = list({key: None for row in rows for key in row})
+    write_rows(path, [header, *([row.get(key) for key in header] for row in rows)])
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
-    writer.writeheader()
-    writer.writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
     _write(path, text.getvalue())
 
 

@@ -55,11 +55,12 @@ def defenses() -> Rows:
 
 def speed() -> Rows:
     times = load("speed")["times"]
-    rows = [["process", "ms per image", "times as fast", "peak MB"]]
-    for name in ("standard", "default", "fast", "noise"):
+    rows = [["process", "images", "seconds", "ms per image", "times as fast", "peak MB"]]
+    for name in ("standard", "default", "fast", "noise", "packed"):
         seconds = times[name]["seconds_per_image"]
         ratio = times["standard"]["seconds_per_image"] / seconds
-        rows.append([name, f"{1000 * seconds:.1f}", f"{ratio:.0f}", f"{times[name]['peak_mb']:.0f}"])
+        whole = [str(times[name]["n"]), f"{seconds * times[name]['n']:.2f}"]
+        rows.append([name, *whole, f"{1000 * seconds:.1f}", f"{ratio:.0f}", f"{times[name]['peak_mb']:.0f}"])
     return rows
 
 

@@ -33,7 +33,7 @@ def defend_folder(
 ) -> dict[str, int]:
     """Write `name,label` rows, and return them. The label has the highest mean probability."""
     names = find_clean_images(source)
-    _check(classifiers, defense)
+    check_defender(classifiers, defense)
     base = classifiers[0].about.competition_base if label_base is None else label_base
     earlier = result.read_bytes() if result.exists() and not overwrite else None
     if earlier is not None and earlier.count(b"\n") > len(names):
@@ -64,7 +64,7 @@ def defend_folder(
     return labels
 
 
-def _check(classifiers: Sequence[Classifier], defense: Defense) -> None:
+def check_defender(classifiers: Sequence[Classifier], defense: Defense) -> None:
     check_same_classes([model.about for model in classifiers])
     if defense.ignored == "most common":
         raise FeintError("defend needs the class that runner-up should ignore, as in runner-up:109")

@@ -18,14 +18,12 @@ from .user_model import UserModel
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
 
 
-def _digest(path: Path) -> str:
-    """Of the file and of those that hold its external weights, which PyTorch's exporter writes by default."""
+def model_files(path: Path) -> dict[str, bytes]:
+    """The file, and those that hold its external weights, which PyTorch's exporter writes by default."""
     content = path.read_bytes()
-    digest = sha256(content)
     entries = re.finditer(rb"\x0a\x08location\x12([\x01-\x7f])", content)  # a protobuf key, and its value's length
-    for name in sorted({content[entry.end() : entry.end() + entry[1][0]] for entry in entries}):
-        digest.update((path.parent / name.decode()).read_bytes())
-    return digest.hexdigest()
+    names = {content[entry.end() : entry.end() + entry[1][0]].decode() for entry in entries}
+    return {path.name: content} | {name: (path.parent / name).read_bytes() for name in sorted(names)}
 
 
 class OnnxClassifier:
@@ -43,7 +41,7 @@ class OnnxClassifier:
         gpu = cuda_session(path, device, lambda session: self._run(session, blank))
         self.session = gpu or self.session
         facts = {
-            "sha256": _digest(path),
+            "sha256": sha256(b"".join(model_files(path).values())).hexdigest(),
             "preprocessing": declared.preprocessing() | {"size": [self.height, self.width]},
             "hardware": "ONNX Runtime, " + ("CUDA" if gpu else "CPU"),
         }

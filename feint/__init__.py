@@ -2,9 +2,23 @@
 
 from .attacking import attack, load_attack
 from .catalog import available
+from .competing import arena, pack, validate
 from .defenses.user_model import UserModel
 from .judging import defend, score
 from .learning import export, train
 from .submission.errors import FeintError
 
-__all__ = ["FeintError", "UserModel", "attack", "available", "defend", "export", "load_attack", "score", "train"]
+__all__ = [
+    "FeintError",
+    "UserModel",
+    "arena",
+    "attack",
+    "available",
+    "defend",
+    "export",
+    "load_attack",
+    "pack",
+    "score",
+    "train",
+    "validate",
+]

@@ -25,3 +25,8 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
     """Round `candidate` (in levels), and clip it to ±eps around `clean` and to 0..255."""
     low, high = clean - clean.clip(0, eps), clean + (255 - clean).clip(0, eps)
     return np.rint(candidate).clip(0, 255).astype(np.uint8).clip(low, high)
+
+
+def distances(first: Pixels, second: Pixels) -> Pixels:
+    """In levels, for each value."""
+    return np.maximum(first, second) - np.minimum(first, second)

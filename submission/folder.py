@@ -37,6 +37,7 @@ def attack_folder(
     eps: int,
     *,
     resume: bool = False,
+    stamped: bool = True,
     progress: Progress = silent,
 ) -> AttackReport:
     started = time.time()
@@ -48,7 +49,7 @@ def attack_folder(
             picture = read_picture(source / names[name])
         except FeintError as error:
             return f"{error}; {output / name} is left from an earlier run" if (output / name).exists() else str(error)
-        stamp = attack.identity | {"eps": eps, "input": picture.digest()}
+        stamp = attack.identity | {"eps": eps, "input": picture.digest()} if stamped else None
         if resume and read_stamp(output / name, whole=True) == stamp:
             return False
         write_whole(output / name, encode_png(replace(picture, pixels=attack(picture.pixels, eps)), stamp))

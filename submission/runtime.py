@@ -23,6 +23,11 @@ def check_device(device: str) -> None:
         raise FeintError(f"no device '{device}'; {suggest(device, DEVICES)}")
 
 
+def has_cuda() -> bool:
+    """Whether this is the GPU build, which may still find no GPU."""
+    return CUDA in onnxruntime.get_available_providers()
+
+
 def cpu_session(model: bytes | Path) -> Session:
     """One thread for each call: an image for each core is faster than all cores on one image."""
     return _session(model, "CPUExecutionProvider")
@@ -31,10 +36,9 @@ def cpu_session(model: bytes | Path) -> Session:
 def cuda_session(model: bytes | Path, device: str, trial: Callable[[Session], object]) -> Session | None:
     """A session that has passed `trial` on the GPU, or None if `device` is content with the CPU."""
     check_device(device)
-    installed = CUDA in onnxruntime.get_available_providers()
-    if device == "cpu" or (device == "auto" and not installed):
+    if device == "cpu" or (device == "auto" and not has_cuda()):
         return None
-    if not installed:
+    if not has_cuda():
         raise FeintError("CUDA is not available: onnxruntime-gpu is not installed in place of onnxruntime")
     try:
         onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed

@@ -10,6 +10,7 @@ from PIL import Image
 
 import feint
 from feint.samples import write_samples
+from feint.submission.contest.sandbox import Bubblewrap
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,3 +77,10 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the evaluation images and PngSuite are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    if not Bubblewrap().works():
+        pytest.skip("bubblewrap is not installed or not allowed")
+    return {"sandbox": "bubblewrap"}

@@ -59,7 +59,7 @@ def test_chains_run_in_order_and_are_seeded_for_each_image():
 def test_users_functions_join_a_chain():
     pixels = random_pixels()
     spec = [
-        f"{Path(__file__).parent / 'tiny_models.py'}:darken",
+        f"{Path(__file__).parent / 'plain_defence.py'}:darken",
         lambda image, rng: image + np.uint8(rng.integers(1, 2)),
     ]
     assert linf(apply(spec, pixels)[0], pixels // 2 + 1) == 0

@@ -39,7 +39,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_module_and_data_file(wheel):
     files = [path for part in PARTS for path in (ROOT / part).rglob("*")]
     expected = {f"feint/{path.relative_to(ROOT)}" for path in files if path.is_file() and path.suffix != ".pyc"}
-    expected |= {f"feint/{path.name}" for path in (ROOT / "feint").iterdir() if path.is_file()}
+    expected |= {str(path.relative_to(ROOT)) for part in ("feint", "feint/cli") for path in (ROOT / part).glob("*.*")}
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
 
 

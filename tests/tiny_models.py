@@ -14,7 +14,3 @@ def small_cnn(seed=0, classes=10):
         torch.manual_seed(seed)
         layers = [nn.Conv2d(3, 8, 5, 2), nn.BatchNorm2d(8), nn.Tanh(), nn.Conv2d(8, 16, 3, 2), nn.Tanh()]
         return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(64, classes))
-
-
-def darken(pixels):
-    return pixels // 2

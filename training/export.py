@@ -2,7 +2,6 @@
 
 import json
 import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,9 @@ from ..submission.generator import CARD_KEY, FORMAT, Generator
 from ..submission.images import SIDE
 from .checkpoint import Checkpoint
 from .network import Network
+from .tracing import trace
 
 log = logging.getLogger(__name__)
-
-# Fixed, so that a newer exporter cannot write what the oldest supported runtime cannot load.
-OPSET, IR_VERSION = 18, 8
 
 
 class _OnBytes(nn.Module):
@@ -46,9 +43,9 @@ def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -
             raise not_ours(file) from None
     if checkpoint.step < checkpoint.recipe.steps:
         log.warning("%s has done only %d of its %d steps", run, checkpoint.step, checkpoint.recipe.steps)
-    model = _trace(checkpoint.load_network())
+    example = {"image": torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), "eps": torch.full((2,), 16.0)}
+    model = trace(_OnBytes(checkpoint.load_network()), example, "direction", any_batch=True)
     _store_weights_in_half(model.graph)
-    model.ir_version = IR_VERSION
     onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint) | {"notes": notes})})
     onnx.checker.check_model(model)
     write_whole(file, [model.SerializeToString()], durable=True)
@@ -66,27 +63,6 @@ def _card(checkpoint: Checkpoint) -> dict[str, Any]:
         **checkpoint.provenance,
         "recipe": recipe.table(),
     }
-
-
-def _trace(network: Network) -> onnx.ModelProto:
-    example = torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), torch.full((2,), 16.0)
-    with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
-        program = torch.onnx.export(
-            _OnBytes(network).eval(),
-            example,
-            input_names=["image", "eps"],
-            output_names=["direction"],
-            dynamic_shapes=[{0: "batch"}, {0: "batch"}],
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    graph = model.graph
-    del graph.value_info[:]
-    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
-        del part.metadata_props[:]  # stack traces, with the paths of the exporting machine
-    return model
 
 
 def _store_weights_in_half(graph: onnx.GraphProto) -> None:

@@ -5,10 +5,17 @@ import sys
 import textwrap
 import time
 import warnings
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from ..submission.errors import Incomplete
+from ..submission.progress import Progress
+
+if TYPE_CHECKING:
+    from ..benchmarks.standings import Standings
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -28,7 +35,7 @@ def print_report(report: dict[str, Any]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from .benchmarks import layout
+    from ..benchmarks import layout
 
     console = Console(width=1000, highlight=False)  # a narrow terminal must not cut a figure short
     for content in layout.tables(report):
@@ -43,6 +50,15 @@ def print_report(report: dict[str, Any]) -> None:
                 table.add_row(*(Text(printable(cell)) for cell in row), end_section=row is block[-1])
         console.print(Text(printable(content.title), "bold"), table, "")
     print(textwrap.fill(layout.LEGEND, 100), textwrap.fill(layout.CAVEAT, 100, break_on_hyphens=False), sep="\n\n")
+
+
+def print_standings(standings: "Standings") -> None:
+    for track, title in (("attack", "Attacks"), ("targeted_attack", "Targeted attacks"), ("defense", "Defences")):
+        ranking, most = standings.ranking(track), standings.images * len(standings.opponents(track))
+        if ranking:
+            print(f"{title}, of {most} points")
+            for place, (name, score) in enumerate(ranking, 1):
+                print(f"{place:>4}. {score:>7} {score / most:>7.1%}  {printable(name)}")
 
 
 class _Messages(logging.Handler):
@@ -64,18 +80,33 @@ class _Meter:
     def __init__(self) -> None:
         self.interval = 0.2 if sys.stderr.isatty() else 10.0
         self.stage = ("", 0)
-        self.start = self.shown = (time.monotonic(), 0)
+        self.shown = time.monotonic()
+        self.recent: deque[tuple[float, int]] = deque(maxlen=30)  # so that a slow or resumed start soon stops counting
 
     def __call__(self, done: int, total: int, note: str) -> None:
         now = time.monotonic()
         stage = (note.partition(",")[0], total)
         if stage != self.stage:
-            self.stage, self.start = stage, (now, done)
-        elif now - self.shown[0] >= self.interval and done > self.start[1]:
-            self.shown = (now, done)
-            left = timedelta(seconds=round((total - done) * (now - self.start[0]) / (done - self.start[1])))
+            self.stage = stage
+            self.recent.clear()
+        if not self.recent or now - self.recent[-1][0] >= 1:
+            self.recent.append((now, done))
+        since, then = self.recent[0]
+        if now - self.shown >= self.interval and done > then:
+            self.shown = now
+            left = timedelta(seconds=round((total - done) * (now - since) / (done - then)))
             line = f"{done}/{total} ({done / total:.0%}), {left} left: {note}"
             print(CLEAR_LINE + line if sys.stderr.isatty() else line + "\n", end="", file=sys.stderr, flush=True)
+
+
+def show_even_if_incomplete(work: Callable[[Progress], Any], show: Callable[[Any], None]) -> None:
+    try:
+        with progress_meter() as meter:
+            report = work(meter)
+    except Incomplete as error:
+        show(error.report)
+        raise
+    show(report)
 
 
 @contextmanager

@@ -1,0 +1,32 @@
+"""What a packed defence runs: `run.sh INPUT RESULT.csv`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from ..submission.entry import never_forfeit
+from .chain import parse_defense
+from .defend import defend_folder
+from .onnx_classifier import OnnxClassifier
+from .user_model import UserModel
+
+SETTINGS = "defense.json"
+
+
+def main(code: str, source: str, result: str) -> None:
+    paths = Path(source).absolute(), Path(result).absolute()
+    os.chdir(code)  # the settings name their files from there
+    settings = json.loads(Path(SETTINGS).read_text(encoding="utf-8"))
+
+    def defend(device: str) -> None:
+        models = [OnnxClassifier(UserModel(**declared), device) for declared in settings["models"]]
+        defend_folder(models, parse_defense(settings["defenses"]), *paths, overwrite=True)
+
+    never_forfeit(defend)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit("usage: run.sh INPUT RESULT.csv")
+    main(*sys.argv[1:])

@@ -1,0 +1,36 @@
+"""The files of a packed defence: ONNX classifiers behind a chain of defences."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ..submission.contest.pack import Files, runner_files
+from ..submission.errors import FeintError
+from .chain import parse_defense
+from .defend import check_defender
+from .entry import SETTINGS
+from .onnx_classifier import OnnxClassifier, model_files
+from .purifier import SHIPPED
+from .user_code import names_code
+from .user_model import UserModel
+
+
+def defense_files(models: Sequence[UserModel], chain: Sequence[str]) -> Files:
+    if not all(isinstance(part, str) for part in chain):
+        raise FeintError("a packed defence cannot hold a live function; name it as FILE.py:NAME")
+    check_defender([OnnxClassifier(model, "cpu") for model in models], parse_defense(chain))
+    files, declarations, steps = runner_files("submission", "defenses"), [], []
+    for index, model in enumerate(models):
+        path = Path(model.model)
+        files |= {f"models/{index}/{name}": content for name, content in model_files(path).items()}
+        declarations.append(asdict(model) | {"model": f"models/{index}/{path.name}", "name": model.title})
+    for index, step in enumerate(step.strip() for part in chain for step in part.split("+")):
+        kind, _, parameter = step.partition(":")
+        if names_code(step):
+            file, _, function = step.rpartition(":")
+            files[f"steps/step{index}.py"], step = Path(file).read_bytes(), f"steps/step{index}.py:{function}"
+        elif kind.lower() == "purifier":
+            files[f"steps/{index}.onnx"], step = Path(parameter or SHIPPED).read_bytes(), f"purifier:steps/{index}.onnx"
+        steps.append(step)
+    return files | {SETTINGS: json.dumps({"format": 1, "models": declarations, "defenses": steps}, indent=2).encode()}

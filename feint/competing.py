@@ -1,0 +1,124 @@
+"""`feint.pack`, `feint.validate` and `feint.arena`."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from .arguments import PathLike, as_list, needs_extra
+from .judging import DEFENDED_MODEL
+from .submission.contest.contract import SECONDS_A_BATCH, TRACKS
+from .submission.errors import FeintError, Incomplete, suggest
+from .submission.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from .benchmarks.standings import Standings
+    from .submission.contest.validate import Validation
+
+log = logging.getLogger(__name__)
+
+
+def pack(
+    archive: PathLike,
+    *,
+    track: str = "attack",
+    generator: PathLike | None = None,
+    models: Any = None,
+    defenses: Any = None,
+    container: str | None = None,
+    container_gpu: str | None = None,
+    overwrite: bool = False,
+) -> tuple[str, str]:
+    """Write a submission, and return the CPU and GPU images that it names."""
+    from .submission.contest.pack import attack_files, check_destination, write_archive
+
+    if track not in TRACKS:
+        raise FeintError(f"no track '{track}'; {suggest(track, TRACKS)}")
+    if generator is not None if track == "defense" else (models, defenses) != (None, None):
+        raise FeintError("--generator is for the attack tracks, and --models and --defenses for --track defense")
+    images = container or container_gpu or "feint:cpu", container_gpu or container or "feint:gpu"
+    check_destination(Path(archive), images, overwrite)
+    if track == "defense":
+        files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or "purifier"))
+    else:
+        files = attack_files(os.fspath(generator or "default"), targeted=track == "targeted_attack")
+    write_archive(Path(archive), track, images, files)
+    return images
+
+
+def _defense_files(models: list[Any], chain: list[Any]) -> dict[str, bytes]:
+    from .benchmarks.models import declare_all
+    from .defenses.chain import parse_defense
+    from .defenses.packing import defense_files
+
+    parse_defense(chain)  # before the slow export
+    with TemporaryDirectory() as folder, needs_extra("train"):
+        exported = []
+        for index, model in enumerate(declare_all(models).values()):
+            if isinstance(model, str) or not model.is_onnx:
+                from .training.export_classifier import export_classifier
+                from .training.zoo import load_models
+
+                model = export_classifier(load_models([model], "cpu", "float32")[0], Path(folder, f"{index}.onnx"))
+            exported.append(model)
+        return defense_files(exported, chain)
+
+
+def validate(
+    archive: PathLike,
+    *,
+    images: PathLike | None = None,
+    eps: float | str = 16,
+    time_limit: float = SECONDS_A_BATCH,
+    sandbox: str = "auto",
+    gpu: bool = False,
+) -> Validation:
+    """Check an archive or folder. The result is true only if it was run and nothing failed."""
+    from .submission.budget import parse_eps
+    from .submission.contest.validate import validate
+
+    return validate(Path(archive), Path(images) if images else None, parse_eps(eps), time_limit, sandbox, gpu)
+
+
+def arena(
+    submissions: Sequence[PathLike],
+    images: PathLike,
+    labels: PathLike,
+    out: PathLike,
+    *,
+    targets: PathLike | None = None,
+    label_base: int | None = None,
+    eps: float | str = 16,
+    time_limit: float = SECONDS_A_BATCH,
+    sandbox: str = "auto",
+    gpu: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Standings:
+    """Play every attack against every defence, and write the organisers' CSV files into `out`."""
+    from .benchmarks.admission import admit, check_entries
+    from .benchmarks.arena import Arena
+    from .benchmarks.arena_images import ArenaImages
+    from .submission.budget import parse_eps
+    from .submission.contest.running import Runner
+    from .submission.contest.sandbox import check_choice, choose_sandbox
+
+    paths, folder, levels = [*map(Path, submissions)], Path(out), parse_eps(eps)
+    check_choice(sandbox)
+    check_entries(paths, folder, [Path(path) for path in (images, labels, targets) if path], overwrite)
+    dataset = ArenaImages(Path(images), Path(labels), Path(targets) if targets else None, label_base, folder)
+    with ExitStack() as stack:
+        admitted = admit(paths, stack, has_targets=dataset.targets is not None)
+        runners = [Runner(each, choose_sandbox(each, sandbox, gpu), levels, time_limit) for each in admitted]
+        for runner in runners:
+            log.info("%s runs under %s", runner.submission.name, runner.sandbox.description)
+        standings = Arena(runners, dataset, folder).play(progress)
+    standings.write(folder)
+    if len(admitted) < len(paths):
+        raise Incomplete(f"{len(paths) - len(admitted)} of {len(paths)} submissions were invalid", standings)
+    return standings

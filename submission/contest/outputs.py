@@ -1,0 +1,44 @@
+"""Reading what a submission wrote, as the organisers read it."""
+
+import csv
+import io
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..errors import FeintError
+from ..images import FORMATS, SIDE, Pixels
+from .contract import RESULT_BYTES, RESULT_FILE, read_bounded
+
+IMAGE_BYTES = 4 << 20
+
+
+def read_image(path: Path, *, strict: bool = False) -> Pixels:
+    """The organisers take any picture of the right size. `strict` holds it to the contract's RGB PNG."""
+    content = read_bounded(path, IMAGE_BYTES)
+    try:
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            if image.size != (SIDE, SIDE):  # before decoding, which could take any amount of memory
+                raise FeintError(f"{path.name} has size {image.width}×{image.height}, not {SIDE}×{SIDE}")
+            if strict and (image.format, image.mode) != ("PNG", "RGB"):
+                raise FeintError(f"{path.name} has format {image.mode} {image.format}, not RGB PNG")
+            return np.asarray(image.convert("RGB"))
+    except FeintError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise FeintError(f"{path.name} is damaged, or not an image") from error
+
+
+def read_result(folder: Path, names: Iterable[str]) -> dict[str, int]:
+    """A name may lack its extension, a row that makes no sense is skipped, and the last duplicate counts."""
+    text = read_bounded(folder / RESULT_FILE, RESULT_BYTES).decode(errors="replace")
+    by_stem = {name.removesuffix(".png"): name for name in names}
+    labels = {}
+    for line in text.splitlines():
+        with suppress(csv.Error, IndexError, KeyError, ValueError):
+            row = next(csv.reader([line]))
+            labels[by_stem[row[0].removesuffix(".png")]] = int(row[1])
+    return labels

@@ -1,0 +1,61 @@
+"""Writing a submission: the same bytes for the same contents, with the code that `feint` itself runs."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import FeintError
+from ..files import not_ours, write_whole
+from ..generator import Generator
+from .contract import check_image_name
+
+Files = dict[str, bytes]
+
+MARK = b"feint_pack 1"  # the zip's comment
+PACKAGE = Path(__file__).parents[2]
+SCRIPT = """#!/bin/sh
+# Needs Python 3.11 or newer, with numpy, pillow and onnxruntime.
+here="$(cd "$(dirname "$0")" && pwd)"
+PYTHONPATH="$here${{PYTHONPATH:+:$PYTHONPATH}}" exec python3 -B -P -m feint.{part}.entry "$here" "$@"
+"""
+
+
+def check_destination(archive: Path, images: tuple[str, str], overwrite: bool) -> None:
+    for image in images:
+        check_image_name(image)
+    if archive.suffix != ".zip":
+        raise FeintError(f"the archive's name must end in .zip, and {archive} does not")
+    if archive.exists() and not overwrite:
+        with archive.open("rb") as file:
+            file.seek(max(0, archive.stat().st_size - len(MARK)))
+            if file.read() != MARK:
+                raise not_ours(archive)
+
+
+def runner_files(*parts: str) -> Files:
+    """The modules of these parts of feint, and a script that starts the last one's entry."""
+    modules = {f"feint/{part}/{path.name}": path for part in parts for path in (PACKAGE / part).glob("*.py")}
+    script = SCRIPT.format(part=parts[-1]).encode()
+    return {name: path.read_bytes() for name, path in modules.items()} | {"feint/__init__.py": b"", "run.sh": script}
+
+
+def attack_files(generator: str, targeted: bool) -> Files:
+    path = Generator(generator, "cpu").path
+    if targeted:
+        raise FeintError(f"the targeted track needs a class-conditioned generator, and {generator} is not one")
+    return runner_files("submission") | {"generator.onnx": path.read_bytes()}
+
+
+def write_archive(archive: Path, track: str, images: tuple[str, str], files: Mapping[str, bytes]) -> None:
+    metadata = {"type": track, "container": images[0], "container_gpu": images[1], "entry_point": "run.sh"}
+    content = io.BytesIO()
+    # Stored, because weights hardly shrink and zlib's output differs between its versions.
+    with zipfile.ZipFile(content, "w") as packed:
+        for name, data in sorted({**files, "metadata.json": json.dumps(metadata, indent=2).encode()}.items()):
+            member = zipfile.ZipInfo(name)  # dated 1980
+            member.create_system, member.external_attr = 3, (0o100755 if name == "run.sh" else 0o100644) << 16
+            packed.writestr(member, data)
+        packed.comment = MARK
+    write_whole(archive, [content.getvalue()], durable=True)

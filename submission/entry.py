@@ -1,0 +1,46 @@
+"""What a packed attack runs: `run.sh INPUT OUTPUT EPS`."""
+
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .budget import parse_eps
+from .errors import FeintError, Incomplete
+from .folder import attack_folder
+from .generator import Generator
+from .plan import plan_outputs
+from .runtime import has_cuda
+
+log = logging.getLogger(__name__)
+
+
+def never_forfeit(job: Callable[[str], object]) -> None:
+    """Run `job` on a device. A failing exit would cost the whole batch, so only a total loss gives one."""
+    logging.basicConfig(level=logging.INFO, format="feint: %(message)s")
+    for device in ("cuda", "cpu") if has_cuda() else ("cpu",):
+        try:
+            job(device)
+        except Incomplete as error:
+            log.warning("%s", error)
+        except (FeintError, OSError) as error:
+            if device == "cpu":
+                sys.exit(f"feint: error: {error}")
+            log.warning("carrying on with the CPU: %s", error)
+            continue
+        log.info("done, on %s", device)
+        return
+
+
+def main(code: str, source: str, output: str, eps: str) -> None:
+    def attack(device: str) -> None:
+        plan = plan_outputs(Path(source), Path(output), overwrite=True)
+        attack_folder(Generator(Path(code, "generator.onnx"), device), plan, parse_eps(eps), stamped=False)
+
+    never_forfeit(attack)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 5:
+        sys.exit("usage: run.sh INPUT OUTPUT EPS")
+    main(*sys.argv[1:])

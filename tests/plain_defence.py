@@ -1,0 +1,2 @@
+def darken(pixels):
+    return pixels // 2
