@@ -7,15 +7,11 @@ ARG GPU_BASE=${BASE}
 
 FROM ${BASE} AS wheel
 COPY . /source
-RUN pip wheel --no-deps --wheel-dir /dist /source
+RUN pip wheel --no-deps --wheel-dir /dist /source && cp /source/docker/* /dist
 
 FROM ${GPU_BASE} AS gpu
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-COPY docker/common.txt docker/gpu.txt /dist/
-COPY --from=wheel /dist /dist
-RUN pip install --no-cache-dir --no-deps -r /dist/gpu.txt /dist/*.whl
+RUN --mount=from=wheel,source=/dist,target=/dist sh /dist/install.sh gpu
 
 FROM ${BASE} AS cpu
-COPY docker/common.txt docker/cpu.txt /dist/
-COPY --from=wheel /dist /dist
-RUN pip install --no-cache-dir --no-deps -r /dist/cpu.txt /dist/*.whl
+RUN --mount=from=wheel,source=/dist,target=/dist sh /dist/install.sh cpu

@@ -16,11 +16,16 @@ def check_entries(paths: Sequence[Path], out: Path, secrets: Sequence[Path], ove
     """`secrets` are the images and labels, which no submission may see."""
     names = [submission_name(path) for path in paths]
     for path, name in zip(paths, names, strict=True):
+        if not path.exists():
+            raise FeintError(f"{path} does not exist")
         if names.count(name) > 1:
             raise FeintError(f"two submissions are named {name}; rename one")
         for secret in (*secrets, out):
             if secret.resolve().is_relative_to(path.resolve()):
                 raise FeintError(f"{secret} lies inside the submission {path}, which could then read it")
+    for path in (*paths, *secrets):
+        if any(path.resolve().is_relative_to((out / part).resolve()) for part in ("adversarial", "logs")):
+            raise FeintError(f"{path} lies where the contest would write; choose another --out")
     if out.exists() and not (out.is_dir() and (overwrite or not any(out.iterdir()))):
         raise FeintError(f"{out} is not a new or empty folder; use --overwrite to replace the results in it")
 

@@ -79,10 +79,13 @@ class Arena:
     def _classify(self, defense: Runner, images: Mapping[str, Pixels], turn: str) -> dict[str, int]:
         with defense.run(images, {}) as run:
             try:
-                return read_result(run.output, images) if self._survived(defense, run, turn) else {}
+                labels = read_result(run.output, images) if self._survived(defense, run, turn) else {}
             except FeintError as error:
                 self._note(defense, turn, str(error))
                 return {}
+        if not run.failure and len(labels) < len(images):
+            self._note(defense, turn, f"no name,label row for {len(images) - len(labels)} of {len(images)} images")
+        return labels
 
     def _survived(self, runner: Runner, run: Run, turn: str) -> bool:
         write_whole(self.out / "logs" / runner.submission.name / f"{turn}.txt", [run.log.encode()])

@@ -1,10 +1,14 @@
 """The files of a packed defence: ONNX classifiers behind a chain of defences."""
 
+import ast
 import json
+import logging
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from ..submission.contest.contract import CLASSES
 from ..submission.contest.pack import Files, runner_files
 from ..submission.errors import FeintError
 from .chain import parse_defense
@@ -15,11 +19,28 @@ from .purifier import SHIPPED
 from .user_code import names_code
 from .user_model import UserModel
 
+log = logging.getLogger(__name__)
+
+
+def _check_imports(file: Path) -> None:
+    """A check outside the image would pass, with the libraries that are installed there."""
+    nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "." for node in nodes if isinstance(node, ast.ImportFrom)]
+    others = {name.partition(".")[0] for name in names} - {"numpy", "PIL", "onnxruntime", *sys.stdlib_module_names}
+    if others:
+        raise FeintError(
+            f"{file} imports {', '.join(sorted(others))}; a packed step has only numpy, PIL and onnxruntime"
+        )
+
 
 def defense_files(models: Sequence[UserModel], chain: Sequence[str]) -> Files:
     if not all(isinstance(part, str) for part in chain):
         raise FeintError("a packed defence cannot hold a live function; name it as FILE.py:NAME")
-    check_defender([OnnxClassifier(model, "cpu") for model in models], parse_defense(chain))
+    classifiers = [OnnxClassifier(model, "cpu") for model in models]
+    check_defender(classifiers, parse_defense(chain))
+    if (classes := classifiers[0].about.classes) not in (CLASSES, CLASSES + 1):
+        log.warning("the competition has %d classes, and this defence answers with %d", CLASSES, classes)
     files, declarations, steps = runner_files("submission", "defenses"), [], []
     for index, model in enumerate(models):
         path = Path(model.model)
@@ -29,6 +50,7 @@ def defense_files(models: Sequence[UserModel], chain: Sequence[str]) -> Files:
         kind, _, parameter = step.partition(":")
         if names_code(step):
             file, _, function = step.rpartition(":")
+            _check_imports(Path(file))
             files[f"steps/step{index}.py"], step = Path(file).read_bytes(), f"steps/step{index}.py:{function}"
         elif kind.lower() == "purifier":
             files[f"steps/{index}.onnx"], step = Path(parameter or SHIPPED).read_bytes(), f"purifier:steps/{index}.onnx"

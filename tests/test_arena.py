@@ -87,6 +87,8 @@ def test_refuses_a_used_folder_and_labels_that_an_entry_could_read(tmp_path, pho
     folder = entrant(tmp_path / "s")
     with pytest.raises(feint.FeintError, match="could then read it"):
         feint.arena([folder], photos, folder / "labels.csv", tmp_path / "out", sandbox="bubblewrap")
+    with pytest.raises(feint.FeintError, match="where the contest would write"):
+        feint.arena([folder], tmp_path / "adversarial" / "s", photos, tmp_path, sandbox="bubblewrap", overwrite=True)
     with pytest.raises(feint.FeintError, match="--overwrite"):
         feint.arena([folder], photos, tmp_path / "labels.csv", photos, sandbox="bubblewrap")
 

@@ -41,6 +41,12 @@ class InImage(Bubblewrap):
     def __init__(self, root):
         self.root = Path(root)
 
+    def command(self, job):
+        """As strict as a contest may be: /code is read-only, and there is no home."""
+        command = super().command(job)
+        start = command.index("--chdir")
+        return [*command[:start], "--remount-ro", "/code", "--unsetenv", "HOME", *command[start:]]
+
     def system(self):
         folders = [path for path in self.root.iterdir() if path.name not in ("tmp", "proc", "dev")]
         options = [part for path in folders for part in ("--ro-bind-try", str(path), f"/{path.name}")]

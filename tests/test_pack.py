@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from pictures import linf, load
+from pictures import contents, linf, load
 from tiny_models import small_cnn
 
 import feint
@@ -26,8 +26,9 @@ def run_packed(archive, *arguments):
     (archive.parent / "sitecustomize.py").write_text(ONLY_THE_BASICS)
     environment = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTHONPATH": str(archive.parent)}
     with open_submission(archive) as packed:
+        before = contents(packed.code)
         result = subprocess.run([packed.code / "run.sh", *arguments], env=environment, capture_output=True, text=True)
-        assert not list(packed.code.rglob("*.pyc"))
+        assert contents(packed.code) == before
     return result
 
 

@@ -62,3 +62,10 @@ def test_help_is_light():
 def test_defences_need_no_torch():
     modules = imported_by("list", "defenses")
     assert "feint.defenses.purifier" in modules and "torch" not in modules
+
+
+def test_an_attack_leaves_no_telemetry_behind(photos, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    imported_by("attack", photos, tmp_path / "out", env={"HOME": str(home)})
+    assert not list(home.iterdir())

@@ -38,7 +38,7 @@ def test_valid_on_each_track(cli, tmp_path, photos, bubblewrap):
 @pytest.mark.parametrize(
     ("script", "track", "cause"),
     [
-        ("echo oops; exit 3", "attack", "exited with status 3: oops"),
+        ("echo oops; exit 3", "attack", "exited with status 3"),
         ("sleep 60", "attack", "time limit of 2 s"),
         (each_image("image.save(out + '.png')"), "attack", "names must be the input's"),
         (each_image("image.resize((224, 224)).save(out)"), "attack", "size 224×224"),
@@ -64,7 +64,7 @@ def test_each_faulty_run_is_named(tmp_path, photos, bubblewrap, script, track, c
 
 def test_a_flood_of_output_is_stopped(tmp_path, photos, bubblewrap, monkeypatch):
     monkeypatch.setattr(running, "WRITTEN_BYTES", 1 << 20)
-    flood = entrant(tmp_path / "s", "head -c 2000000 /dev/zero; sleep 60")
+    flood = entrant(tmp_path / "s", "head -c 2000000 /dev/zero > $2/a; sleep 60")
     assert feint.validate(flood, images=photos, **bubblewrap).failures == ["it wrote over 1 MiB"]
 
 
@@ -107,7 +107,7 @@ def test_each_faulty_archive_is_named_and_stays_in_its_folder(tmp_path, photos, 
     monkeypatch.setattr(archive, "UNPACKED_BYTES", 4000)
     expected = {"damaged.zip": "cannot be unpacked", "a.rar": "must end in", "empty.zip": "no metadata.json"}
     expected |= {"json.zip": "not plain UTF-8 JSON", "escape.zip": "outside", "climb.zip": "outside"}
-    expected |= {"bomb.zip": "unpacks to over", "link.tar": "is a link"}
+    expected |= {"bomb.zip": "unpacks to over", "link.tar": "cannot be unpacked"}
     assert [name for name, cause in expected.items() if cause not in failure(name)] == []
     assert not (tmp_path / "escaped").exists()
 
@@ -121,14 +121,11 @@ def test_the_sandbox_hides_files_network_and_environment(tmp_path, photos, bubbl
             "file": f"cat {tmp_path / 'labels.csv'}",
             "environment": "printenv USERS_TOKEN",
             "input": 'touch "$1/x"',
-            "code": "touch x",
             "network": f'python3 -c "import socket; socket.create_connection({server.getsockname()}, 5)"',
         }
         script = "".join(f'{attempt} >/dev/null 2>&1 && could="$could {name}"\n' for name, attempt in attempts.items())
-        (failure,) = feint.validate(
-            entrant(tmp_path / "s", script + 'echo "could$could"; exit 1'), images=photos, sandbox=sandbox
-        ).failures
-    assert failure.partition("could")[2].split() == ([] if sandbox == "bubblewrap" else list(attempts))
+        result = feint.validate(entrant(tmp_path / "s", script + "echo could$could"), images=photos, sandbox=sandbox)
+    assert result.log.split() == ["could", *(attempts if sandbox == "none" else ())]
 
 
 def test_without_a_sandbox_nothing_runs(cli, tmp_path, photos, monkeypatch):
@@ -147,6 +144,24 @@ def test_an_engine_gets_a_confined_command_and_a_hung_container_is_removed(tmp_p
     result = feint.validate(entrant(tmp_path / "s"), images=photos, sandbox="docker", time_limit=1, gpu=True)
     *_, run, removal = (tmp_path / "calls").read_text().splitlines()
     assert "time limit" in result.failures[0] and f"--name={removal.removeprefix('rm --force ')} " in run
-    for part in ("--network=none", "--pull=never", ":/code:ro", ":/input_images:ro", "--gpus=all", " x/gpu "):
+    for part in ("--network=none", "--pull=never", ":/code:rw", ":/input_images:ro", "--gpus=all", " x/gpu "):
         assert part in run
     assert run.endswith("./run.sh /input_images /output_images 16") and run.count("--volume") == 3
+
+
+@pytest.mark.parametrize("form", ["folder", "tar"])
+def test_a_script_may_use_links_its_home_and_its_own_folder(tmp_path, photos, bubblewrap, form):
+    folder = entrant(tmp_path / "s", f'set -e; cat soft hard > scratch; touch "$HOME/x"; {COPY}')
+    (folder / "weights").write_text("w")
+    (folder / "soft").symlink_to("weights")
+    (folder / "hard").hardlink_to(folder / "weights")
+    path = folder if form == "folder" else shutil.make_archive(folder, "tar", folder)
+    assert feint.validate(path, images=photos, **bubblewrap) and not (folder / "scratch").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"), [("#!/bin/sh\r\ntrue", "Windows line endings"), ("true", "must start with")]
+)
+def test_a_script_that_docker_could_not_start(tmp_path, photos, script, cause):
+    (entrant(tmp_path / "s") / "run.sh").write_bytes(script.encode())
+    assert cause in feint.validate(tmp_path / "s", images=photos, sandbox="bubblewrap").failures[0]

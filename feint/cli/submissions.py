@@ -41,6 +41,8 @@ def pack(
         print(f"docker build --target {target} --tag {image} .\ndocker push {image}")
     if not (container or container_gpu):
         say("warning: the organisers cannot pull these names; give yours with --container and --container-gpu")
+    elif not container_gpu:
+        say("It names this image for container_gpu too, so it will use no GPU")
 
 
 def validate(
@@ -55,6 +57,8 @@ def validate(
     result = feint.validate(archive, images=images, eps=eps, time_limit=time_limit, sandbox=sandbox, gpu=gpu)
     if result.seconds is not None:
         say(f"Ran {result.images} images in {result.seconds:.1f} s under {result.sandbox}")
+    for line in result.log.splitlines()[-15:] if result.failures else ():
+        say(f"> {line}")
     for failure in result.failures:
         say(f"error: {failure}")
     if result.not_run:

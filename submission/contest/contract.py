@@ -33,10 +33,12 @@ class Submission:
     def read(cls, name: str, code: Path) -> "Submission":
         try:
             table = json.loads(read_bounded(code / "metadata.json", 1 << 20).decode())
-        except ValueError as error:  # the organisers' reader takes no byte-order mark either
+        except (ValueError, RecursionError) as error:  # the organisers' reader takes no byte-order mark either
             raise FeintError(f"metadata.json is not plain UTF-8 JSON: {cause(error)}") from error
         keys = ("type", "container", "container_gpu", "entry_point")
-        missing = [key for key in keys if not (isinstance(table, dict) and isinstance(table.get(key), str))]
+        missing = [
+            key for key in keys if not (isinstance(table, dict) and isinstance(table.get(key), str) and table[key])
+        ]
         if missing:
             raise FeintError(f"metadata.json lacks the text of {', '.join(missing)}")
         submission = cls(name, code, *(table[key] for key in keys))
@@ -55,6 +57,12 @@ class Submission:
             raise FeintError(f"the entry point '{self.entry_point}' lies outside the submission")
         if not os.access(entry, os.X_OK):
             raise FeintError(f"the entry point '{self.entry_point}' is not executable; run chmod +x on it")
+        with entry.open("rb") as file:
+            first = file.readline(1000)
+        if not first.startswith((b"#!", b"\x7fELF")):
+            raise FeintError(f"the entry point '{self.entry_point}' must start with a line such as #!/bin/sh")
+        if first.startswith(b"#!") and first.endswith(b"\r\n"):
+            raise FeintError(f"the entry point '{self.entry_point}' has Windows line endings; save it with LF")
 
 
 def check_image_name(name: str) -> None:

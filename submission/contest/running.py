@@ -4,19 +4,22 @@ import os
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import IO
 
 from ..images import Picture, Pixels
 from ..png import encode_png
-from .contract import RESULT_FILE, TARGETS_FILE, Submission
+from .contract import RESULT_FILE, TARGETS_FILE, UNPACKED_BYTES, Submission
 from .sandbox import Job, Sandbox
 
-WRITTEN_BYTES = 1 << 30  # outputs and messages together
-LOG_BYTES = 64 << 10  # kept of the messages' end
+WRITTEN_BYTES = 1 << 30
+LOG_LINES = 1000  # the last ones are kept
 
 
 @dataclass(frozen=True)
@@ -38,47 +41,52 @@ class Runner:
     def run(self, images: Mapping[str, Pixels], targets: Mapping[str, int]) -> Iterator[Run]:
         """The batch is written afresh from pixels, so it holds nothing else. The output lasts for the block."""
         with TemporaryDirectory(prefix="feint-", ignore_cleanup_errors=True) as temporary:
-            source, written = Path(temporary, "input"), Path(temporary, "written")
+            source, output = Path(temporary, "input"), Path(temporary, "output")
             source.mkdir()
-            (written / "output").mkdir(parents=True)
+            output.mkdir()
             for name, pixels in images.items():
                 (source / name).write_bytes(b"".join(encode_png(Picture(pixels))))
             if self.submission.track == "targeted_attack":
                 (source / TARGETS_FILE).write_text("".join(f"{name},{targets[name]}\n" for name in images))
             last = [f"{{output}}/{RESULT_FILE}"] if self.submission.track == "defense" else ["{output}", str(self.eps)]
             name = f"feint-{os.urandom(8).hex()}"
-            yield self._execute(Job(name, self.submission, source, written / "output", ["{input}", *last]))
+            yield self._execute(Job(name, self.submission, source, output, ["{input}", *last]))
 
     def _execute(self, job: Job) -> Run:
-        with (job.output.parent / "log").open("a+b") as log:
-            started = time.monotonic()
-            process = subprocess.Popen(
-                self.sandbox.command(job), cwd=self.submission.code, stdin=subprocess.DEVNULL,
-                stdout=log, stderr=log, start_new_session=True,
-            )  # fmt: skip
-            try:
-                failure = self._watch(process, started, job.output.parent)
-                seconds = time.monotonic() - started
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-                self.sandbox.stop(job)
-            log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
-            text = log.read(LOG_BYTES).decode(errors="replace")
-        if not failure and process.returncode:
-            last_words = "".join(f": {line[-300:]}" for line in text.strip().splitlines()[-1:])
-            failure = f"it exited with status {process.returncode}{last_words}"
-        return Run(job.output, seconds, text, failure)
+        started = time.monotonic()
+        process = subprocess.Popen(
+            self.sandbox.command(job), cwd=self.submission.code, stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True,
+        )  # fmt: skip
+        lines: deque[bytes] = deque(maxlen=LOG_LINES)
+        listener = Thread(target=_listen, args=(process.stdout, lines), daemon=True)
+        listener.start()
+        try:
+            failure = self._watch(process, started, job)
+            seconds = time.monotonic() - started
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            self.sandbox.stop(job)
+        listener.join(5)  # unconfined code may leave a process that holds the pipe
+        return Run(job.output, seconds, b"".join(lines.copy()).decode(errors="replace"), failure)
 
-    def _watch(self, process: subprocess.Popen[bytes], started: float, written: Path) -> str | None:
+    def _watch(self, process: subprocess.Popen[bytes], started: float, job: Job) -> str | None:
         while (left := started + self.time_limit - time.monotonic()) > 0:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(min(left, 0.25))
-                return None
-            if _size(written) > WRITTEN_BYTES:
+            if _size(job.output) > WRITTEN_BYTES or _size(self.submission.code) > UNPACKED_BYTES + WRITTEN_BYTES:
                 return f"it wrote over {WRITTEN_BYTES >> 20} MiB"
+            if process.returncode is not None:
+                return f"it exited with status {process.returncode}" if process.returncode else None
         return f"it ran past the time limit of {self.time_limit:g} s"
+
+
+def _listen(pipe: IO[bytes], lines: deque[bytes]) -> None:
+    with pipe:
+        while line := pipe.readline(1000):
+            lines.append(line)
 
 
 def _size(folder: Path) -> int:

@@ -17,6 +17,7 @@ from .contract import Submission
 log = logging.getLogger(__name__)
 
 CHOICES = ("auto", "docker", "podman", "bubblewrap", "none")
+ACCOUNT = {"HOME": "/tmp", "USER": "entrant"}  # the user is in no password file there
 SCRATCH_BYTES = 1 << 30  # of /tmp
 
 
@@ -39,7 +40,7 @@ class Job:
     def mounts(self) -> list[tuple[Path, str, bool]]:
         """Each folder, where the code sees it, and whether it may write there."""
         return [
-            (self.submission.code, "/code", False),
+            (self.submission.code, "/code", True),
             (self.source, "/input_images", False),
             (self.output, self.inner_output, True),
         ]
@@ -50,9 +51,7 @@ class Job:
             if confined
             else {"input": self.source, "output": self.output}
         )
-        # Through a shell, which also runs a script that lacks its #! line.
-        start = ["/bin/sh", "-c", '"$0" "$@"', f"./{self.submission.entry_point}"]
-        return [*start, *(argument.format_map(folders) for argument in self.arguments)]
+        return [f"./{self.submission.entry_point}", *(argument.format_map(folders) for argument in self.arguments)]
 
 
 class Sandbox(Protocol):
@@ -76,6 +75,7 @@ class Engine:
         options = ["--rm", "--pull=never", f"--name={job.name}", "--network=none", "--workdir=/code"]
         options += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--log-driver=none", "--pids-limit=4096"]
         options += ["--memory=24g", f"--cpus={min(4, usable_cores())}", f"--user={os.getuid()}:{os.getgid()}"]
+        options += [f"--env={key}={value}" for key, value in ACCOUNT.items()]
         options += ["--userns=keep-id"] if podman and os.getuid() else []
         options += ["--device=nvidia.com/gpu=all" if podman else "--gpus=all"] if self.gpu else []
         options += [f"--volume={outer}:{inner}:{'rw' if writable else 'ro'}" for outer, inner, writable in job.mounts()]
@@ -104,6 +104,7 @@ class Bubblewrap:
     def prefix(self) -> list[str]:
         confined = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]
         scratch = ["--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp"]  # first, since a Python may live under /tmp
+        confined += [part for pair in ACCOUNT.items() for part in ("--setenv", *pair)]
         return [*confined, *scratch, *self.system(), "--proc", "/proc", "--dev", "/dev"]
 
     def works(self) -> bool:

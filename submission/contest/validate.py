@@ -27,6 +27,7 @@ class Validation:
     sandbox: str | None = None
     images: int = 0
     seconds: float | None = None
+    log: str = ""  # what the submission printed
 
     def __bool__(self) -> bool:
         return not self.failures and not self.not_run
@@ -47,7 +48,7 @@ def validate(
                 log.warning("the entry point is not a .sh script, which draws a warning from the organisers")
             runner = Runner(submission, choose_sandbox(submission, sandbox, gpu), eps, time_limit)
             with runner.run(batch, targets) as run:
-                result.sandbox, result.seconds = runner.sandbox.description, run.seconds
+                result.sandbox, result.seconds, result.log = runner.sandbox.description, run.seconds, run.log
                 if run.failure:
                     result.failures.append(run.failure)
                 elif submission.track == "defense":
