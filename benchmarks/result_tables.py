@@ -53,6 +53,14 @@ def defenses() -> Rows:
     return [*rows, ["*seconds per image*", "", *(f"{times[name]['seconds_per_image']:.2g}" for name in names)]]
 
 
+def sizes() -> Rows:
+    rows = [["side in pixels", "fooled", "by noise"]]
+    for side in (96, 224, 640):
+        attack, noise = load(f"size-{side}")["means"]
+        rows.append([str(side), with_interval(attack), percent(noise["fooling_rate"])])
+    return rows
+
+
 def speed() -> Rows:
     times = load("speed")["times"]
     rows = [["process", "images", "seconds", "ms per image", "times as fast", "peak MB"]]
@@ -73,7 +81,7 @@ def peers() -> Rows:
     return rows
 
 
-TABLES: dict[str, Callable[[], Rows]] = {table.__name__: table for table in (generators, defenses, speed, peers)}
+TABLES: dict[str, Callable[[], Rows]] = {table.__name__: table for table in (generators, defenses, sizes, speed, peers)}
 
 
 def render(page: str) -> str:

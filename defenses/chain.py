@@ -83,8 +83,10 @@ class Defense:
 
     def batches(self, images: Iterable[tuple[str, Pixels]], seed: int) -> Iterator[dict[str, list[Pixels]]]:
         """The views of named images, a few megabytes at a time."""
-        spread = map if self.key is None else threaded_map  # a user's function may not be safe in threads
-        defended = spread(lambda image: (image[0], self.views(image[1], output_name(image[0]), seed)), images)
+        threaded = self.key is not None  # a user's function may not be safe in threads
+        defended = threaded_map(
+            lambda item: (item[0], self.views(item[1], output_name(item[0]), seed)), images, threaded
+        )
         return map(dict, batched(defended, lambda item: sum(view.nbytes for view in item[1])))
 
 

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 class Attack(Protocol):
     identity: Stamp  # all that decides the output, besides the image and eps
     device: str
+    threaded: bool  # whether each core should take an image of its own
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels: ...
 
@@ -56,7 +57,9 @@ def attack_folder(
         return True
 
     report = AttackReport(attack.device)
-    for done, (outcome, name) in enumerate(zip(threaded_map(finish, names), names.values(), strict=True), 1):
+    for done, (outcome, name) in enumerate(
+        zip(threaded_map(finish, names, attack.threaded), names.values(), strict=True), 1
+    ):
         if isinstance(outcome, str):
             log.error("%s", outcome)
             report.failed[name] = outcome

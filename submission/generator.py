@@ -44,6 +44,8 @@ def read_card(session: Session, path: Path) -> dict[str, Any]:
 class Generator:
     """An attack in one pass. Several threads may call it at once."""
 
+    threaded = True
+
     def __init__(self, name: str | Path = "default", device: str = "auto", kind: str | None = "generator") -> None:
         self.path = find_generator(name)
         try:

@@ -17,7 +17,7 @@ def attack_images(attack: Attack, images: Any, eps: int) -> Any:
     if isinstance(images, list | tuple):
         # Pillow decodes lazily, which is not safe in threads if an image is listed twice.
         pictures = (_decode(image) if isinstance(image, Image.Image) else image for image in images)
-        return list(threaded_map(lambda image: attack_images(attack, image, eps), pictures))
+        return list(threaded_map(lambda image: attack_images(attack, image, eps), pictures, attack.threaded))
     if isinstance(images, Image.Image):
         images = _decode(images)
     if isinstance(images, Picture):
@@ -31,7 +31,7 @@ def attack_images(attack: Attack, images: Any, eps: int) -> Any:
     if images.ndim == 3:
         return attack(images, eps)
     result = np.empty(images.shape, np.uint8)
-    for index, pixels in enumerate(threaded_map(lambda pixels: attack(pixels, eps), images)):
+    for index, pixels in enumerate(threaded_map(lambda pixels: attack(pixels, eps), images, attack.threaded)):
         result[index] = pixels
     return result
 

@@ -23,8 +23,11 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores
 
 
-def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded_map(function: Callable[[Item], Result], items: Iterable[Item], threaded: bool = True) -> Iterator[Result]:
     """Like `map`, with one thread for each core and only a few results waiting."""
+    if not threaded:
+        yield from map(function, items)
+        return
     workers = usable_cores()
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()

@@ -14,6 +14,7 @@ def add_sign_noise(pixels: Pixels, rng: np.random.Generator, levels: int) -> Pix
 
 class SignNoise:
     device = "cpu"
+    threaded = True
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed

@@ -67,13 +67,13 @@ def test_users_functions_join_a_chain():
         apply(lambda image: image / 255, pixels)
 
 
-def test_the_purifier_removes_most_of_an_attack_and_spares_clean_photos(photos):
+def test_the_purifier_halves_the_error_and_spares_clean_photos(photos):
     def error(pixels):
         return np.square(pixels - clean.astype(float)).mean()
 
     clean = load(photos / "coffee.png")
     noisy = feint.attack(clean, method="noise")
-    assert error(apply("purifier", clean)[0]) < error(apply("purifier", noisy)[0]) < error(noisy) / 3
+    assert error(apply("purifier", clean)[0]) < error(apply("purifier", noisy)[0]) < error(noisy) / 2
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The gradient attacks that generators are compared with. They need no labels: they flee the clean prediction."""
 
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,6 +44,8 @@ COPIES_AT_ONCE_ON_A_CPU = 4
 class GradientAttack:
     """Sign steps up the cross-entropy of the models' mean logits."""
 
+    threaded = False  # one image takes every core, and OpenMP is a third slower off the main thread
+
     def __init__(self, name: str, models: Sequence[Model], steps: int | None = None, seed: int = 0) -> None:
         if steps is not None and (steps < 1 or name == "fgsm"):
             raise FeintError("fgsm takes one step; use pgd" if name == "fgsm" else "steps must be at least 1")
@@ -61,14 +63,15 @@ class GradientAttack:
             "steps": self.method.steps,
             "seed": seed,
         }
-        self.worker = ThreadPoolExecutor(1)  # one image takes every core, and each thread would start its own team
+        self.busy = threading.Lock()
         self.gradient_at_299: Callable[..., Tensor] = self._gradient
         if self.device == "cuda" and not self.identity["own_sources"]:
             self.gradient_at_299 = Replayed(self._gradient, torch.cuda.graph_pool_handle())
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:
         rng = rng_for(self.seed, pixels.tobytes())
-        return enforce(pixels, self.worker.submit(self._climb, pixels, eps / 255, rng).result(), eps)
+        with self.busy, torch.inference_mode(False), torch.enable_grad():
+            return enforce(pixels, self._climb(pixels, eps / 255, rng), eps)
 
     def _climb(self, pixels: Pixels, eps: float, rng: np.random.Generator) -> NDArray[np.float32]:
         method, clean = self.method, to_tensor([pixels], self.place)
