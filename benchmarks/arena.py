@@ -15,7 +15,7 @@ from ..submission.images import Picture, Pixels
 from ..submission.plan import output_name
 from ..submission.png import encode_png
 from ..submission.progress import Progress
-from .arena_images import ArenaImages
+from .arena_images import ArenaImages, code_name
 from .standings import Standings
 
 log = logging.getLogger(__name__)
@@ -77,15 +77,17 @@ class Arena:
         return images
 
     def _classify(self, defense: Runner, images: Mapping[str, Pixels], turn: str) -> dict[str, int]:
-        with defense.run(images, {}) as run:
+        # New names in each turn, or a defence could recall its answer under a weaker attack.
+        names = {code_name(name + turn): name for name in images}
+        with defense.run({code: images[names[code]] for code in sorted(names)}, {}) as run:
             try:
-                labels = read_result(run.output, images) if self._survived(defense, run, turn) else {}
+                labels = read_result(run.output, names) if self._survived(defense, run, turn) else {}
             except FeintError as error:
                 self._note(defense, turn, str(error))
                 return {}
         if not run.failure and len(labels) < len(images):
             self._note(defense, turn, f"no name,label row for {len(images) - len(labels)} of {len(images)} images")
-        return labels
+        return {names[code]: label for code, label in labels.items()}
 
     def _survived(self, runner: Runner, run: Run, turn: str) -> bool:
         write_whole(self.out / "logs" / runner.submission.name / f"{turn}.txt", [run.log.encode()])

@@ -19,6 +19,10 @@ from .truth import TruthFiles
 COMPETITION = About("the competition", CLASSES, None, {}, "hub")
 
 
+def code_name(text: str) -> str:
+    return sha256(text.encode(errors="surrogateescape")).hexdigest()[:16] + ".png"
+
+
 class ArenaImages:
     def __init__(self, folder: Path, labels: Path, targets: Path | None, base: int | None, out: Path) -> None:
         self.folder = folder
@@ -29,7 +33,7 @@ class ArenaImages:
         secret = sha256(
             b"".join(threaded_map(lambda name: sha256(self._read(name).tobytes()).digest(), names))
         ).digest()
-        codes = {sha256(secret + b"%d" % index).hexdigest()[:16] + ".png": name for index, name in enumerate(names)}
+        codes = {code_name(f"{secret.hex()}{index}"): name for index, name in enumerate(names)}
         self.real_names = dict(sorted(codes.items()))
         self.label_texts, self.target_texts = files.labels, files.targets
         self.labels = resolve(files.labels, list(self.real_names.values()), COMPETITION, base)

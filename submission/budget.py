@@ -23,8 +23,9 @@ def parse_eps(eps: float | str) -> int:
 
 def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
     """Round `candidate` (in levels), and clip it to ±eps around `clean` and to 0..255."""
-    low, high = clean - clean.clip(0, eps), clean + (255 - clean).clip(0, eps)
-    return np.rint(candidate).clip(0, 255).astype(np.uint8).clip(low, high)
+    reach = np.full_like(clean, eps)  # numpy compares bytes much faster with an array than with a number
+    low, high = clean - np.minimum(clean, reach), clean + np.minimum(255 - clean, reach)
+    return np.minimum(np.maximum(np.rint(candidate).clip(0, 255).astype(np.uint8), low), high)
 
 
 def distances(first: Pixels, second: Pixels) -> Pixels:

@@ -65,9 +65,9 @@ def test_a_hang_costs_only_its_batch(contest, monkeypatch):
 
 def test_a_batch_gives_no_label_away(contest, tmp_path):
     contest(("spy", f'ls "$1"; {COPY}', "attack"), ("peek", f'ls "$1"; {answering(1)}', "defense"))
-    for log in ("spy/batch-1.txt", "peek/batch-1-spy.txt"):
-        names = (tmp_path / "out" / "logs" / log).read_text().split()
-        assert len(names) == 6 and all(int(name.removesuffix(".png"), 16) for name in names)
+    logs = [(tmp_path / "out" / "logs" / log).read_text() for log in ("spy/batch-1.txt", "peek/batch-1-spy.txt")]
+    names = set(" ".join(logs).split())
+    assert len(names) == 12 and all(int(name.removesuffix(".png"), 16) for name in names)
 
 
 def test_plain_labels_are_settled_from_the_defences_answers(contest, tmp_path):
