@@ -82,7 +82,7 @@ class AttackFolder:
             # Users' modules often share a name, and their weights would have matched.
             return "unknown" if model.origin == "module" else "white-box"
         # A user's model may be a source in another form: an export of theirs, or of an ImageNet model.
-        may_be_hub_model = model.origin != "hub" and model.classes in (1000, 1001)
+        may_be_hub_model = model.origin != "hub" and model.imagenet_sized
         in_disguise = any(s.get("own_sources") or (may_be_hub_model and s.get("sources")) for s in stamps)
         return "unknown" if in_disguise or not stamps or None in self.stamps else "black-box"
 

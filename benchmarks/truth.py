@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..defenses.classifier import About
+from ..defenses.classifier import About, check_label_base
 from ..submission.errors import FeintError
 from .label_files import has_targets, read_labels, read_targets
 from .labels import Classes, resolve, settle_base, target_base
@@ -23,8 +23,7 @@ class TruthFiles:
     """Read and checked before any image is classified, and settled afterwards."""
 
     def __init__(self, labels: Path | None, targets: Path | None, base: int | None, names: Sequence[str]) -> None:
-        if base not in (None, 0, 1):
-            raise FeintError(f"labels count from 0 or 1, not {base}")
+        check_label_base(base)
         if labels and not targets and has_targets(labels, names):
             targets = labels
         self.base, self.names = base, names
@@ -36,10 +35,12 @@ class TruthFiles:
     def check(self, models: Sequence[About], clean: Path) -> None:
         """Also take `clean`'s sub-folders as labels, if none were given and each bears a class's name."""
         for model in models:
-            for texts in filter(None, (self.labels, self.targets)):
-                resolve(texts, self.names, model, self.base)
-            if self.targets and not self.labels:
-                target_base(self.targets, resolve(self.targets, self.names, model, self.base), None, model)
+            if self.labels:
+                resolve(self.labels, self.names, model, self.base)
+            if self.targets:
+                targets = resolve(self.targets, self.names, model, self.base)
+                if not self.labels:
+                    target_base(self.targets, targets, None, model)
         if not self.labels and all("/" in name for name in self.names):
             with suppress(FeintError):
                 folders = read_labels(clean, self.names)

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from .arguments import PathLike, as_list, needs_extra
-from .judging import DEFENDED_MODEL
+from .judging import DEFAULT_DEFENSE, DEFENDED_MODEL
 from .submission.contest.contract import SECONDS_A_BATCH, TRACKS
 from .submission.errors import FeintError, Incomplete, suggest
 from .submission.progress import Progress, silent
@@ -44,7 +44,7 @@ def pack(
     images = container or container_gpu or "feint:cpu", container_gpu or container or "feint:gpu"
     check_destination(Path(archive), images, overwrite)
     if track == "defense":
-        files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or "purifier"))
+        files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or DEFAULT_DEFENSE))
     else:
         files = attack_files(os.fspath(generator or "default"), targeted=track == "targeted_attack")
     write_archive(Path(archive), track, images, files)

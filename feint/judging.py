@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from .arguments import PathLike, as_list, needs_extra
-from .submission.errors import FeintError, Incomplete
+from .submission.errors import Incomplete
 from .submission.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
 DEFENDED_MODEL = "google/vit-base-patch16-224"
+DEFAULT_DEFENSE = "purifier"
 
 
 def score(
@@ -84,7 +85,7 @@ def defend(
     result: PathLike,
     *,
     models: Any = None,
-    defenses: Any = "purifier",
+    defenses: Any = DEFAULT_DEFENSE,
     label_base: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -95,10 +96,10 @@ def defend(
     """Classify a folder with an ensemble behind a chain of defences, into the competition's result CSV."""
     from .benchmarks.models import open_classifiers
     from .defenses.chain import parse_defense
+    from .defenses.classifier import check_label_base
     from .defenses.defend import defend_folder
 
-    if label_base not in (None, 0, 1):
-        raise FeintError(f"labels count from 0 or 1, not {label_base}")
+    check_label_base(label_base)
     defense = parse_defense(as_list(defenses))
     with needs_extra("train"):
         classifiers = open_classifiers(as_list(DEFENDED_MODEL if models is None else models), device, precision)

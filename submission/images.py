@@ -17,6 +17,7 @@ Pixels = NDArray[np.uint8]
 
 # The competition's image size, at which generators run and classifiers are fed.
 SIDE = 299
+CLASSES = 1000  # ImageNet's, and so the competition's
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
 # A file with such a name is reported if it cannot be read, never passed over.

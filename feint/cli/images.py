@@ -10,6 +10,7 @@ import feint
 
 from ..arguments import needs_extra
 from ..attacking import METHODS
+from ..judging import DEFAULT_DEFENSE
 from .console import print_report, progress_meter, say, show_even_if_incomplete
 from .options import Chain, Device, Eps, GeneratorName, LabelBase, Models, Overwrite, Precision, Seed, Targets, joined
 
@@ -86,7 +87,7 @@ def defend(
     """Classify a folder behind defences, into the competition's result CSV."""
     with progress_meter() as meter:
         labels = feint.defend(
-            source, result, models=joined(models), defenses=joined(defenses) or "purifier", label_base=label_base,
+            source, result, models=joined(models), defenses=joined(defenses) or DEFAULT_DEFENSE, label_base=label_base,
             precision=precision, seed=seed, device=device, overwrite=overwrite, progress=meter,
         )  # fmt: skip
     say(f"Wrote {len(labels)} labels to {result}")

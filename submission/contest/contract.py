@@ -10,7 +10,6 @@ from pathlib import Path
 from ..errors import FeintError, cause, suggest
 
 TRACKS = ("attack", "targeted_attack", "defense")
-CLASSES = 1000
 BATCH = 100
 SECONDS_A_BATCH = 500.0
 ARCHIVE_BYTES = 8 << 30

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..budget import distances
 from ..errors import FeintError
-from ..images import SIDE, Pixels, find_images, read_picture, resize
+from ..images import CLASSES, SIDE, Pixels, find_images, read_picture, resize
 from .archive import open_submission
-from .contract import BATCH, CLASSES, RESULT_FILE
+from .contract import BATCH, RESULT_FILE
 from .outputs import read_image, read_result
 from .running import Runner
 from .sandbox import NoSandbox, check_choice, choose_sandbox
