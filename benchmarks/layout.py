@@ -40,6 +40,10 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
+def with_interval(row: Row, key: str = "fooling_rate") -> str:
+    return "{} ({:.0f}-{:.0f})".format(percent(row[key]), *(100 * end for end in row[f"{key}_interval"]))
+
+
 def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:
     def among(rows: list[Row], name: str) -> list[Row]:
         return [row for row in rows if (row["attack"], row["defense"]) == (name, defense)]
@@ -66,8 +70,7 @@ def tables(report: Report) -> Iterator[Table]:
 
 
 def _cells(row: Row, keys: list[str]) -> list[str]:
-    figures = [percent(row.get(key)) for key in keys]
-    figures[0] += " ({:.0f}-{:.0f})".format(*(100 * end for end in row["fooling_rate_interval"]))
+    figures = [with_interval(row), *(percent(row.get(key)) for key in keys[1:])]
     top = f"{percent(row['top_class_share'])} {row['top_class_name']}" if row.get("top_class_name") else ""
     return [row["defense"], row["model"], row.get("access", ""), *figures, top]
 

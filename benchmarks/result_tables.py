@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .layout import percent
+from .layout import percent, with_interval
 
 Rows = list[list[str]]
 
@@ -24,10 +24,6 @@ def load(name: str) -> dict[str, Any]:
 
 def pick(rows: list[dict[str, Any]], **wanted: str) -> list[dict[str, Any]]:
     return [row for row in rows if wanted.items() <= row.items()]
-
-
-def with_interval(row: dict[str, Any]) -> str:
-    return "{} ({:.0f}-{:.0f})".format(percent(row["fooling_rate"]), *(100 * x for x in row["fooling_rate_interval"]))
 
 
 def generators() -> Rows:

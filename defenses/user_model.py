@@ -10,7 +10,7 @@ from ..submission.errors import FeintError, suggest
 from ..submission.files import read_toml
 from .user_code import names_code
 
-WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors")
+WEIGHTS = (".safetensors", ".pth", ".pt", ".ckpt")
 
 
 @dataclass(frozen=True)
@@ -71,21 +71,19 @@ class UserModel:
         return left, top, left + side, top + side
 
 
-def names_file(text: str) -> bool:
-    return names_code(text) or text.lower().endswith((".toml", ".onnx", *WEIGHTS))
+def may_run_code(text: str) -> bool:
+    return names_code(text) or text.lower().endswith(".toml")
 
 
 def declare(spec: Any) -> UserModel | str:
-    """What a `--models` entry stands for: a user's model, or a hub name."""
+    """What a `--models` entry stands for: a user's model, or a name for the zoo."""
     if isinstance(spec, UserModel):
         return spec
     if not isinstance(spec, str | os.PathLike):
         return UserModel(spec)
     text = os.fspath(spec)
-    if not names_file(text):
-        return text.removeprefix("timm/")
-    if text.lower().endswith(WEIGHTS):
-        raise FeintError(f"{text} holds weights, not a model; load them in a function and pass FILE.py:FUNCTION")
+    if not (may_run_code(text) or text.lower().endswith(".onnx")):
+        return text if text.lower().endswith(WEIGHTS) else text.removeprefix("timm/")
     return _read(Path(text)) if text.lower().endswith(".toml") else UserModel(text)
 
 

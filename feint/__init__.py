@@ -6,6 +6,7 @@ from .competing import arena, pack, validate
 from .defenses.user_model import UserModel
 from .judging import defend, score
 from .learning import export, train
+from .reproducing import reproduce
 from .submission.errors import FeintError
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "export",
     "load_attack",
     "pack",
+    "reproduce",
     "score",
     "train",
     "validate",

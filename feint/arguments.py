@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .submission.errors import FeintError
+from .submission.errors import missing_extra
 
 PathLike = str | os.PathLike[str]
 
@@ -22,5 +22,4 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = f'in a checkout of feint, run: pip install ".[{extra}]"'
-        raise FeintError(f"this needs the {extra} extra ({error.name} is missing); {remedy}") from error
+        raise missing_extra(extra, error) from error

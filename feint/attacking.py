@@ -12,9 +12,9 @@ from .submission.errors import FeintError, suggest
 from .submission.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from .submission.folder import Attack
+    from .submission.attack import Attack
 
-METHODS = ("generator", "noise", "fgsm", "pgd", "mi-fgsm", "di-fgsm", "bsr")
+METHODS = ("generator", "noise", "fgsm", "pgd", "mi-fgsm", "di-fgsm", "bsr", "apr")
 
 
 def attack(
@@ -57,12 +57,13 @@ def load_attack(
     *,
     generator: PathLike | None = None,
     models: Any = None,
+    surrogate: PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
 ) -> Attack:
-    """An attack to use many times. Gradient methods take `models`, `steps` and `precision`."""
+    """An attack to use many times. Gradient methods take `models`, `steps` and `precision`, and apr a `surrogate`."""
     from .submission.generator import find_generator
     from .submission.runtime import check_device
     from .submission.sign_noise import SignNoise
@@ -74,6 +75,10 @@ def load_attack(
         raise FeintError(f"--generator and --method {method} name two attacks; choose one")
     if method in ("generator", "noise") and (models, steps, precision) != (None, None, "auto"):
         raise FeintError("--models, --steps and --precision are for gradient methods, such as --method mi-fgsm")
+    if (method == "apr") != (surrogate is not None):
+        raise FeintError("--method apr and --surrogate RUN go together; train a run with: feint train apr-rotation")
+    if method == "apr" and models is not None:
+        raise FeintError("--method apr uses no classifier, so it takes no --models")
     if method == "generator":
         path = find_generator(os.fspath(generator or "default"))
         return _load_generator(path.absolute(), device, path.stat().st_mtime_ns)
@@ -81,9 +86,14 @@ def load_attack(
         return SignNoise(seed)
     with needs_extra("train"):
         from .benchmarks.models import SOURCES, declare_all
+        from .training.apr.attack import SurrogateAttack
         from .training.baselines import GradientAttack
+        from .training.hardware import choose_device, choose_dtype
         from .training.zoo import load_models
 
+    if surrogate is not None:
+        place = choose_device(device)
+        return SurrogateAttack(Path(surrogate), steps, place, choose_dtype(precision, place))
     declared = declare_all(as_list(SOURCES if models is None else models))
     return GradientAttack(method, load_models(declared.values(), device, precision), steps, seed)
 

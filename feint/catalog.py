@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 
+from .benchmarks.reproduce import EXPERIMENTS
 from .submission.errors import FeintError, suggest
 
 
 def available(kind: str) -> dict[str, str]:
-    """The bundled models, defenses, recipes or generators, each with a short description."""
+    """The bundled models, defenses, recipes, generators or experiments, each with a short description."""
     kinds: dict[str, Callable[[], dict[str, str]]] = {
         "models": _models,
         "defenses": _defenses,
         "recipes": _recipes,
         "generators": _generators,
+        "experiments": EXPERIMENTS.copy,
     }
     if kind not in kinds:
         raise FeintError(f"cannot list '{kind}'; {suggest(kind, kinds)}")
@@ -19,11 +21,24 @@ def available(kind: str) -> dict[str, str]:
 
 
 def _models() -> dict[str, str]:
-    from .benchmarks.models import HELD_OUT, SOURCES
+    from .benchmarks.models import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, HELD_OUT, SOURCES
+    from .training import FILES_ONLY
 
-    return dict.fromkeys(HELD_OUT, "held out: scored by default") | dict.fromkeys(
-        SOURCES, "source: attacked by default"
-    )
+    def needs(name: str) -> str:
+        file = f"needs $FEINT_WEIGHTS/{name}.pth: {FILES_ONLY.get(name)}"
+        return file if name in FILES_ONLY else "downloads from Hugging Face"
+
+    roles = {
+        "held out: scored by default": HELD_OUT,
+        "source: attacked by default": SOURCES,
+        "ATN paper": ATN_MODELS,
+        "APR paper": APR_CNNS + APR_TRANSFORMERS,
+    }
+    return {
+        name: f"{', '.join(role for role in roles if name in roles[role])}; {needs(name)}"
+        for names in roles.values()
+        for name in names
+    }
 
 
 def _defenses() -> dict[str, str]:

@@ -24,20 +24,17 @@ def train(
     """Train into the run folder `out`. Each of `settings` is `KEY=VALUE`, and `models` replace the recipe's."""
     with needs_extra("train"):
         from .benchmarks.models import declare_all
-        from .training import loop
+        from .training.hardware import choose_device
+        from .training.loop import Job
         from .training.recipe import load_recipe
+        from .training.start import start
+        from .training.team import join_team
 
     declared = {} if models is None else declare_all(as_list(models))
-    loop.train(
-        load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, list(declared)),
-        Path(images),
-        Path(out),
-        own={name: model for name, model in declared.items() if not isinstance(model, str)},
-        resume=resume,
-        device=device,
-        compile=compile,
-        progress=progress,
-    )
+    loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, list(declared))
+    team = join_team(choose_device(device))
+    own = {name: model for name, model in declared.items() if not isinstance(model, str)}
+    start(loaded, Path(images), Path(out), Job(team, resume, compile, progress if team.leads else silent), own)
 
 
 def export(run: PathLike, file: PathLike, *, notes: str = "", overwrite: bool = False) -> None:

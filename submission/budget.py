@@ -2,9 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from .errors import FeintError
 from .images import Pixels
+
+BAND_PIXELS = 1 << 16  # a large image is finished in bands that fit the processor's cache
 
 
 def parse_eps(eps: float | str) -> int:
@@ -26,6 +29,22 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
     reach = np.full_like(clean, eps)  # numpy compares bytes much faster with an array than with a number
     low, high = clean - np.minimum(clean, reach), clean + np.minimum(255 - clean, reach)
     return np.minimum(np.maximum(np.rint(candidate).clip(0, 255).astype(np.uint8), low), high)
+
+
+def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
+    """Add a perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
+    if direction.shape == pixels.shape:
+        return enforce(pixels, pixels + direction * eps, eps)
+    height, width = pixels.shape[:2]
+    coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
+    stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
+    result = np.empty(pixels.shape, np.uint8)
+    rows = max(1, BAND_PIXELS // width)
+    for top in range(0, height, rows):
+        band = slice(top, top + rows)
+        change = (stretched[band] - np.float32(128)) * (eps / 127)
+        result[band] = enforce(pixels[band], pixels[band] + change, eps)
+    return result
 
 
 def distances(first: Pixels, second: Pixels) -> Pixels:

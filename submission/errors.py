@@ -28,3 +28,8 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     close = get_close_matches(typed, names, n=1)
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
+
+
+def missing_extra(extra: str, error: ModuleNotFoundError) -> FeintError:
+    remedy = f'in a checkout of feint, run: pip install ".[{extra}]"'
+    return FeintError(f"this needs the {extra} extra ({error.name} is missing); {remedy}")

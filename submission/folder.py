@@ -3,25 +3,18 @@
 import logging
 import time
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from itertools import chain
 
+from .attack import Attack
 from .errors import FeintError, Incomplete
 from .files import remove_partial_files, write_whole
-from .images import Pixels, read_picture
-from .parallel import threaded_map
+from .images import Picture, read_picture
+from .parallel import in_lists, threaded_map
 from .plan import Plan
 from .png import Stamp, encode_png, read_stamp
 from .progress import Progress, silent
 
 log = logging.getLogger(__name__)
-
-
-class Attack(Protocol):
-    identity: Stamp  # all that decides the output, besides the image and eps
-    device: str
-    threaded: bool  # whether each core should take an image of its own
-
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels: ...
 
 
 @dataclass
@@ -44,22 +37,27 @@ def attack_folder(
     started = time.time()
     source, output, names = plan.source, plan.output, plan.names
 
-    def finish(name: str) -> bool | str:
-        """Whether it had to be written, or why its input is unreadable. A failure to write stops the run."""
+    def open_input(name: str) -> tuple[Picture, Stamp | None] | str | None:
+        """The work to do, or why its input is unreadable, or None if it is done."""
         try:
             picture = read_picture(source / names[name])
         except FeintError as error:
             return f"{error}; {output / name} is left from an earlier run" if (output / name).exists() else str(error)
         stamp = attack.identity | {"eps": eps, "input": picture.digest()} if stamped else None
-        if resume and read_stamp(output / name, whole=True) == stamp:
-            return False
-        write_whole(output / name, encode_png(replace(picture, pixels=attack(picture.pixels, eps)), stamp))
-        return True
+        return None if resume and read_stamp(output / name, whole=True) == stamp else (picture, stamp)
+
+    def finish(batch: list[str]) -> list[bool | str]:
+        """For each, whether it had to be written, or why its input is unreadable. A failure to write stops the run."""
+        opened = {name: open_input(name) for name in batch}
+        work = {name: found for name, found in opened.items() if isinstance(found, tuple)}
+        results = attack.batch([picture.pixels for picture, _ in work.values()], eps)
+        for (name, (picture, stamp)), pixels in zip(work.items(), results, strict=True):
+            write_whole(output / name, encode_png(replace(picture, pixels=pixels), stamp))
+        return [found if isinstance(found, str) else found is not None for found in opened.values()]
 
     report = AttackReport(attack.device)
-    for done, (outcome, name) in enumerate(
-        zip(threaded_map(finish, names, attack.threaded), names.values(), strict=True), 1
-    ):
+    outcomes = chain.from_iterable(threaded_map(finish, in_lists(names, attack.batch_size), attack.threaded))
+    for done, (outcome, name) in enumerate(zip(outcomes, names.values(), strict=True), 1):
         if isinstance(outcome, str):
             log.error("%s", outcome)
             report.failed[name] = outcome

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from .budget import enforce
+from .attack import Attack
+from .budget import add_direction
 from .errors import FeintError, cause, suggest
 from .images import SIDE, Pixels, resize
 from .runtime import Session, cpu_session, cuda_session
@@ -17,7 +17,6 @@ from .runtime import Session, cpu_session, cuda_session
 FORMAT = 1
 CARD_KEY = "feint"
 SHIPPED = Path(__file__).parent / "generators"
-BAND_PIXELS = 1 << 16  # a large image is finished in bands that fit the processor's cache
 
 
 def shipped_generators() -> dict[str, Path]:
@@ -41,10 +40,8 @@ def read_card(session: Session, path: Path) -> dict[str, Any]:
     return card
 
 
-class Generator:
+class Generator(Attack):
     """An attack in one pass. Several threads may call it at once."""
-
-    threaded = True
 
     def __init__(self, name: str | Path = "default", device: str = "auto", kind: str | None = "generator") -> None:
         self.path = find_generator(name)
@@ -74,9 +71,7 @@ class Generator:
             direction = _run(self.session, resize(pixels, SIDE, SIDE), eps)
         except Exception as error:
             raise FeintError(f"generator {self.path} failed: {cause(error)}") from error
-        if direction.shape == pixels.shape:
-            return enforce(pixels, pixels + direction * eps, eps)
-        return _add_stretched(pixels, direction, eps)
+        return add_direction(pixels, direction, eps)
 
 
 def _run(session: Session, pixels: Pixels, eps: int) -> NDArray[np.float32]:
@@ -85,17 +80,3 @@ def _run(session: Session, pixels: Pixels, eps: int) -> NDArray[np.float32]:
     if not np.isfinite(direction).all():
         raise ValueError("its output is not a number")
     return direction
-
-
-def _add_stretched(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
-    """Victims resize their input, so the pattern must scale with the image to reach them."""
-    height, width = pixels.shape[:2]
-    coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
-    stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
-    result = np.empty(pixels.shape, np.uint8)
-    rows = max(1, BAND_PIXELS // width)
-    for top in range(0, height, rows):
-        band = slice(top, top + rows)
-        change = (stretched[band] - np.float32(128)) * (eps / 127)
-        result[band] = enforce(pixels[band], pixels[band] + change, eps)
-    return result

@@ -1,50 +1,66 @@
 """Attacking images that are already in memory."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from .attack import Attack
 from .errors import FeintError, cause
-from .folder import Attack
-from .images import Picture
-from .parallel import threaded_map
+from .images import Picture, Pixels
+from .parallel import in_lists, threaded_map
 
 
 def attack_images(attack: Attack, images: Any, eps: int) -> Any:
     """A PIL image, a uint8 array of one image or several, or a list of those. The result is of the same kind."""
+    opened = _open(images)
+    batches = list(in_lists(_each(opened), attack.batch_size))
+    results = threaded_map(partial(attack.batch, eps=eps), batches, attack.threaded and len(batches) > 1)
+    return _like(opened, chain.from_iterable(results))
+
+
+def _open(images: Any) -> Any:
     if isinstance(images, list | tuple):
-        # Pillow decodes lazily, which is not safe in threads if an image is listed twice.
-        pictures = (_decode(image) if isinstance(image, Image.Image) else image for image in images)
-        return list(threaded_map(lambda image: attack_images(attack, image, eps), pictures, attack.threaded))
+        return [_open(image) for image in images]
     if isinstance(images, Image.Image):
-        images = _decode(images)
-    if isinstance(images, Picture):
-        return _to_pil(replace(images, pixels=attack_images(attack, images.pixels, eps)))
+        try:
+            return Picture.from_pil(images)
+        except (OSError, ValueError) as error:
+            raise FeintError(f"cannot read the image: {cause(error)}") from error
     if not isinstance(images, np.ndarray):
         raise FeintError(f"attack takes a folder, PIL images or uint8 arrays, not {type(images).__name__}")
     if images.dtype != np.uint8:
         raise FeintError(f"an image array must be uint8 (levels 0 to 255), not {images.dtype}")
     if images.ndim not in (3, 4) or images.shape[-1] != 3 or 0 in images.shape[-3:]:
         raise FeintError(f"an image array must be H×W×3 or N×H×W×3, not of shape {images.shape}")
-    if images.ndim == 3:
-        return attack(images, eps)
-    result = np.empty(images.shape, np.uint8)
-    for index, pixels in enumerate(threaded_map(lambda pixels: attack(pixels, eps), images, attack.threaded)):
-        result[index] = pixels
-    return result
+    return images
 
 
-def _decode(image: Image.Image) -> Picture:
-    try:
-        return Picture.from_pil(image)
-    except (OSError, ValueError) as error:
-        raise FeintError(f"cannot read the image: {cause(error)}") from error
+def _each(opened: Any) -> Iterator[Pixels]:
+    if isinstance(opened, Picture):
+        yield opened.pixels
+    elif isinstance(opened, list) or opened.ndim == 4:
+        yield from chain.from_iterable(map(_each, opened))
+    else:
+        yield opened
 
 
-def _to_pil(picture: Picture) -> Image.Image:
-    image = Image.fromarray(picture.channels())
-    if picture.profile:
-        image.info["icc_profile"] = picture.profile
-    return image
+def _like(opened: Any, results: Iterator[Pixels]) -> Any:
+    """The next results, in the form of `opened`."""
+    if isinstance(opened, list):
+        return [_like(item, results) for item in opened]
+    if isinstance(opened, Picture):
+        image = Image.fromarray(replace(opened, pixels=next(results)).channels())
+        if opened.profile:
+            image.info["icc_profile"] = opened.profile
+        return image
+    if opened.ndim == 3:
+        return next(results)
+    stack = np.empty(opened.shape, np.uint8)
+    for index in range(len(stack)):
+        stack[index] = next(results)
+    return stack

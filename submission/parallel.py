@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,6 +41,11 @@ def threaded_map(function: Callable[[Item], Result], items: Iterable[Item], thre
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_lists(items: Iterable[Item], length: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, length)), [])
 
 
 def batched(items: Iterable[Item], size_of: Callable[[Item], int], limit: int = 32 << 20) -> Iterator[list[Item]]:

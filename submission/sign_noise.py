@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .attack import Attack
 from .budget import enforce
 from .images import Pixels
 from .seeding import rng_for
@@ -12,10 +13,7 @@ def add_sign_noise(pixels: Pixels, rng: np.random.Generator, levels: int) -> Pix
     return enforce(pixels, pixels + signs * levels, levels)
 
 
-class SignNoise:
-    device = "cpu"
-    threaded = True
-
+class SignNoise(Attack):
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self.identity = {"attack": "noise", "sources": [], "seed": seed}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..defenses.classifier import check_same_classes
+from ..submission.attack import Attack
 from ..submission.budget import enforce
 from ..submission.errors import FeintError
 from ..submission.images import SIDE, Pixels
@@ -41,7 +42,7 @@ METHODS = {
 COPIES_AT_ONCE_ON_A_CPU = 4
 
 
-class GradientAttack:
+class GradientAttack(Attack):
     """Sign steps up the cross-entropy of the models' mean logits."""
 
     threaded = False  # one image takes every core, and OpenMP is a third slower off the main thread

@@ -1,17 +1,20 @@
 """A run folder's checkpoint: tensors and JSON in one safetensors file, so that opening it runs no code."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..submission.errors import FeintError, cause
 from ..submission.files import write_whole
 from .network import Network
+from .optimizer import Optimizer
 from .recipe import Recipe, check_recipe
+from .schedule import Schedule
 
 FORMAT = 1
 NAME = "checkpoint.safetensors"
@@ -19,22 +22,27 @@ NAME = "checkpoint.safetensors"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    recipe: Recipe
+    recipe: Schedule
     step: int  # steps done
     provenance: dict[str, Any]  # photos, hardware and library versions, for the card
-    network: dict[str, Tensor]
-    optimizer: dict[str, Tensor]
+    parts: dict[str, dict[str, Tensor]]  # the network, its optimiser, and any filter with its own
 
-    def load_network(self) -> Network:
-        network = Network(self.recipe.network, self.recipe.eps)
+    def restore(self, parts: Mapping[str, nn.Module | Optimizer]) -> None:
         try:
-            network.load_state_dict(self.network)
+            for name, part in parts.items():
+                part.load_state_dict(self.parts.get(name, {}))
         except RuntimeError as error:
             raise FeintError(f"the checkpoint's weights do not fit its recipe: {cause(error)}") from error
+
+    def load_network(self) -> Network:
+        """Of a generator or a purifier."""
+        assert isinstance(self.recipe, Recipe)
+        network = Network(self.recipe.network, self.recipe.eps)
+        self.restore({"network": network})
         return network.eval()
 
     def save(self, run: Path) -> None:
-        parts = {"network": self.network, "optimizer": self.optimizer}
+        parts = self.parts
         tensors = {f"{part}/{key}": t.cpu().contiguous() for part in parts for key, t in parts[part].items()}
         facts = {
             "format": FORMAT,
@@ -49,7 +57,7 @@ class Checkpoint:
         path = run / NAME
         if not path.is_file():
             raise FeintError(f"{run} is not a run folder: it has no {NAME}")
-        parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}}
+        parts: dict[str, dict[str, Tensor]] = {"network": {}}
         try:
             with safetensors.safe_open(path, "pt") as file:
                 facts = json.loads(file.metadata()["feint"])
@@ -57,7 +65,7 @@ class Checkpoint:
                     raise FeintError(f"{path} comes from a newer feint (format {facts['format']}); upgrade")
                 for name in file.keys():  # noqa: SIM118 (not a dict)
                     part, key = name.split("/")
-                    parts[part][key] = file.get_tensor(name)
-            return cls(check_recipe(facts["recipe"], str(path)), facts["step"], facts["provenance"], **parts)
+                    parts.setdefault(part, {})[key] = file.get_tensor(name)
+            return cls(check_recipe(facts["recipe"], str(path)), facts["step"], facts["provenance"], parts)
         except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise FeintError(f"{path} is damaged or not feint's: {cause(error)}") from error

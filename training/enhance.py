@@ -1,6 +1,7 @@
 """The robust-enhance module: random changes between the generator and the models that it trains against."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -68,12 +69,26 @@ class Noise(Settings):
         return clean, (adversarial + sigma * torch.randn_like(adversarial)).clamp(0, 1)
 
 
+class Filter(Settings):
+    """The paper's filter modes: some images go through a small purifier in place of the noise."""
+
+    run: str  # a run folder from `feint train filter`
+    probability: Probability = 0.5
+    train: bool = False  # against the generator, as its opponent
+    pace: PositiveFloat = 0.1  # of the generator's learning rate
+
+
 class Enhance(Settings):
     warp: Warp | None = None
     blur: Blur | None = None
     noise: Noise | None = None
+    filter: Filter | None = None
 
-    def __call__(self, clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
-        for step in self.chosen():
-            clean, adversarial = step(clean, adversarial)
-        return clean, adversarial
+    def __call__(self, clean: Tensor, adversarial: Tensor, purify: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        for step in (self.warp, self.blur):
+            if step:
+                clean, adversarial = step(clean, adversarial)
+        changed = self.noise(clean, adversarial)[1] if self.noise else adversarial
+        if self.filter:
+            changed = torch.where(chance(clean, self.filter.probability), purify(adversarial), changed)
+        return clean, changed

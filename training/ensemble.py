@@ -83,6 +83,19 @@ class Ensemble:
         assert adversarial.grad is not None
         return adversarial.grad, torch.stack(values)
 
+    @torch.no_grad()
+    def fooled(self, clean: Tensor, adversarial: Tensor, at_once: int) -> dict[str, float]:
+        """The fooling rate of each member that has classes."""
+        rates = {}
+        for source, model in zip(self.settings.models, self.models, strict=True):
+            if model.probe().logits is not None:
+                before, after = (
+                    torch.cat([model(part).logits.argmax(1) for part in images.split(at_once)])
+                    for images in (clean, adversarial)
+                )
+                rates[source.name] = (before != after).float().mean().item()
+        return rates
+
 
 def _usable_losses(model: Model, losses: Losses) -> set[str]:
     outputs = model.probe()

@@ -16,6 +16,8 @@ from ..submission.generator import CARD_KEY, FORMAT, Generator
 from ..submission.images import SIDE
 from .checkpoint import Checkpoint
 from .network import Network
+from .recipe import Recipe
+from .run_folder import GROUPS
 from .tracing import trace
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,9 @@ class _OnBytes(nn.Module):
 def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -> None:
     if file.suffix.lower() != ".onnx":
         raise FeintError(f"the file's name must end in .onnx, and {file} does not")
-    checkpoint = Checkpoint.load(run)
+    checkpoint = None if (run / GROUPS).exists() else Checkpoint.load(run)
+    if not (checkpoint and isinstance(checkpoint.recipe, Recipe)):
+        raise FeintError(f"{run} holds an APR surrogate, which needs no export: use --method apr --surrogate {run}")
     if file.exists() and not overwrite:
         try:
             Generator(file.absolute(), "cpu", kind=None)
@@ -46,13 +50,12 @@ def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -
     example = {"image": torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), "eps": torch.full((2,), 16.0)}
     model = trace(_OnBytes(checkpoint.load_network()), example, "direction", any_batch=True)
     _store_weights_in_half(model.graph)
-    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint) | {"notes": notes})})
+    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint, checkpoint.recipe) | {"notes": notes})})
     onnx.checker.check_model(model)
     write_whole(file, [model.SerializeToString()], durable=True)
 
 
-def _card(checkpoint: Checkpoint) -> dict[str, Any]:
-    recipe = checkpoint.recipe
+def _card(checkpoint: Checkpoint, recipe: Recipe) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "kind": "purifier" if recipe.purify else "generator",

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
 from ..submission.errors import FeintError, suggest
 from ..submission.parallel import usable_cores
 from ..submission.runtime import check_device
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 def choose_device(name: str) -> torch.device:
@@ -32,6 +35,14 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision not in dtypes:
         raise FeintError(f"no precision '{precision}'; {suggest(precision, dtypes)}")
     return dtypes[precision]
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, dtype == torch.bfloat16, cache_enabled=False)
+
+
+def channels_last(network: Module, device: torch.device, dtype: torch.dtype = torch.float32) -> Module:
+    return network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def describe(device: torch.device, dtype: torch.dtype) -> str:

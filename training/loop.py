@@ -2,22 +2,27 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..defenses.user_model import UserModel, names_file
+import torch
+from torch import Tensor
+
 from ..submission.errors import FeintError
+from ..submission.files import remove_partial_files
 from ..submission.progress import Progress, silent
-from . import checkpoint
 from .checkpoint import Checkpoint
-from .hardware import choose_device, describe, fastest_dtype, training_scope
+from .hardware import describe, fastest_dtype
+from .learner import Learner
 from .metrics import Metrics, diverged
 from .photos import Photos
-from .recipe import Recipe
-from .trainer import Trainer
-from .zoo import load_model
+from .run_folder import earlier_checkpoint
+from .schedule import Schedule
+from .team import Team
 
 log = logging.getLogger(__name__)
 
@@ -25,95 +30,85 @@ STEPS_A_LINE = 20
 SECONDS_A_CHECKPOINT = 30.0
 
 
-@training_scope()
-def train(
-    recipe: Recipe,
-    images: Path,
-    run: Path,
-    *,
-    own: Mapping[str, UserModel],
-    resume: bool = False,
-    device: str = "auto",
-    compile: bool = False,
-    progress: Progress = silent,
-) -> None:
-    """`own` holds the user's models, by the names that the recipe gives them."""
-    names = [source.name for source in recipe.ensemble.models]
-    for name in names:
-        if name not in own and names_file(name):
-            raise FeintError(f"a recipe runs no code, so it cannot load {name}; pass it with --models")
-    earlier = _earlier_checkpoint(run, recipe, resume)
-    photos = Photos(images, choose_device(device), progress)
-    if earlier and earlier.provenance["photos"]["sha256"] != photos.digest:
-        raise FeintError(f"cannot resume {run}: it was trained on other photos than those in {images}")
-    start = earlier.step if earlier else 0
-    if start == recipe.steps:
-        log.info("%s has already done its %d steps", run, start)
-        return
+@dataclass(frozen=True)
+class Job:
+    """How to train, apart from what."""
 
-    dtype = fastest_dtype(photos.device)
-    models = [load_model(own.get(name, name), photos.device, dtype) for name in names]
-    weights = [model.weights_digest for model in models]
-    if earlier and earlier.provenance.get("weights", weights) != weights:
-        raise FeintError(f"cannot resume {run}: the weights of its source models have changed")
-    hardware = describe(photos.device, dtype)
-    provenance = {
-        "photos": {"count": len(photos), "sha256": photos.digest},
-        "hardware": sorted({hardware, *(earlier.provenance["hardware"] if earlier else ())}),
-        "weights": weights,
-        "own_sources": bool(own),
-        "libraries": {name: version(name) for name in ("torch", "timm", "transformers")},
-    }
-    trainer = Trainer(recipe, models, photos, dtype)
-    if earlier:
-        trainer.network.load_state_dict(earlier.load_network().state_dict())
-        trainer.optimizer.load_state_dict(earlier.optimizer)
-    if compile:
-        trainer.compile()
+    team: Team
+    resume: bool = False
+    compile: bool = False
+    progress: Progress = silent
 
-    def save(step: int) -> float:
-        network = trainer.network.state_dict()
-        if not all(tensor.isfinite().all() for tensor in network.values()):
-            raise diverged(step)
-        Checkpoint(recipe, step, provenance, network, trainer.optimizer.state_dict()).save(run)
-        return time.monotonic()
+    def train(self, recipe: Schedule, photos: Photos, run: Path, build: Callable[[torch.dtype], Learner]) -> None:
+        team, dtype = self.team, fastest_dtype(photos.device)
+        recipe.pieces(team.size)
+        earlier = team.from_leader(lambda: earlier_checkpoint(run, recipe, self.resume))
+        was = earlier.provenance if earlier else {}
+        identity = photos.prepare(self.progress, read_all="sha256" in was.get("photos", ()))
+        if was.get("photos", identity) != identity:
+            raise FeintError(f"cannot resume {run}: it was trained on other photos than those in {photos.folder}")
+        start = earlier.step if earlier else 0
+        if start == recipe.steps:
+            log.info("%s has already done its %d steps", run, start)
+            return
 
-    log.info("Training steps %d to %d on %d photos (%s)", start + 1, recipe.steps, len(photos), hardware)
-    saved = save(start)
-    metrics = Metrics(run, start)
-    note = "training"
-    steps = range(start, recipe.steps)
-    for step, batch in zip(steps, photos.batches(steps, recipe.batch_size, recipe.seed), strict=True):
-        metrics.add(trainer.step(step, batch))
-        done = step + 1
-        due = done == recipe.steps or time.monotonic() - saved > SECONDS_A_CHECKPOINT
-        if due or done % STEPS_A_LINE == 0:
-            note = f"training, loss {metrics.write(done, recipe.optimizer.rate(step, recipe.steps)):.3f}"
-        if due:
-            saved = save(done)
-        progress(done, recipe.steps, note)
+        kept_out = was.get("kept_out", 0) if earlier else min(recipe.validation.photos, len(photos) // 10)
+        reviewed = photos.keep_out(kept_out)
+        learner = build(dtype)
+        weights = learner.provenance.get("weights")
+        if was.get("weights", weights) != weights:
+            raise FeintError(f"cannot resume {run}: the weights of its source models have changed")
+        if any(other != (identity, weights) for other in team.gather((identity, weights))):
+            raise FeintError("the machines hold different photos or source weights")
+        hardware = describe(photos.device, dtype) + (f", {team.size} processes" if team.size > 1 else "")
+        learner.provenance |= {
+            "photos": identity,
+            "kept_out": kept_out,
+            "hardware": sorted({hardware, *was.get("hardware", ())}),
+            "libraries": {name: version(name) for name in ("torch", "timm", "transformers")},
+        }
+        if earlier:
+            earlier.restore(learner.parts)
+        if self.compile:
+            learner.compile()
+        log.info("Training steps %d to %d on %d photos (%s)", start + 1, recipe.steps, len(photos), hardware)
 
+        steps, each = range(start, recipe.steps), recipe.batch_size // team.size
+        batches = photos.batches(steps, recipe.batch_size, recipe.seed, slice(team.rank * each, (team.rank + 1) * each))
+        lessons = (learner.step(step, share, team) for step, share in zip(steps, batches, strict=True))
+        if team.leads:
+            self._record(learner, zip(steps, lessons, strict=True), run, start, reviewed)
+        else:
+            for _ in lessons:
+                pass
 
-def _earlier_checkpoint(run: Path, recipe: Recipe, resume: bool) -> Checkpoint | None:
-    """What to go on from, or None for a new run. Nothing in `run` is ever thrown away."""
-    if not (run / checkpoint.NAME).exists():
-        if run.exists() and (not run.is_dir() or any(run.glob("[!.]*"))):
-            raise FeintError(f"{run} exists and is not a run folder; choose a new or empty folder")
-        return None
-    if not resume:
-        raise FeintError(f"{run} already holds a run; use --resume to go on with it, or choose another folder")
-    earlier = Checkpoint.load(run)
-    for key, was, now in _differences(earlier.recipe.table(), recipe.table()):
-        if key != "steps":
-            raise FeintError(f"cannot resume {run}: its {key} is {was}, not {now}")
-    if recipe.steps < earlier.step:
-        raise FeintError(f"cannot resume {run}: it has done {earlier.step} steps, more than {recipe.steps}")
-    return earlier
+    def _record(self, learner: Learner, lessons: Any, run: Path, start: int, reviewed: Tensor) -> None:
+        """Take the steps, and keep the run folder up to date."""
+        recipe, note = learner.recipe, "training"
+        saved = _save(learner, start, run)
+        remove_partial_files(run, before=time.time())
+        with closing(Metrics(run, start)) as metrics:
+            for step, losses in lessons:
+                metrics.add(losses)
+                done, fooled = step + 1, {}
+                review = done == recipe.steps or done % recipe.validation.every == 0
+                if review:
+                    learner.network.eval()
+                    found = learner.review(reviewed)
+                    learner.network.train()
+                    metrics.show(done, found.pictures)
+                    fooled = found.fooled if learner.provenance["kept_out"] else {}
+                due = done == recipe.steps or time.monotonic() - saved > SECONDS_A_CHECKPOINT
+                if due or review or done % STEPS_A_LINE == 0:
+                    note = f"training, loss {metrics.write(done, recipe.rate(step), fooled):.3f}"
+                if due:
+                    saved = _save(learner, done, run)
+                self.progress(done, recipe.steps, note)
 
 
-def _differences(was: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(was, dict) and isinstance(now, dict):
-        for name in was | now:
-            yield from _differences(was.get(name), now.get(name), f"{key}.{name}".lstrip("."))
-    elif was != now:
-        yield key, was, now
+def _save(learner: Learner, step: int, run: Path) -> float:
+    parts = {name: part.state_dict() for name, part in learner.parts.items()}
+    if not all(tensor.isfinite().all() for part in parts.values() for tensor in part.values()):
+        raise diverged(step)
+    Checkpoint(learner.recipe, step, learner.provenance, parts).save(run)
+    return time.monotonic()

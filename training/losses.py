@@ -54,6 +54,12 @@ class Prediction(LogitLoss):
         return torch.where(classes[:, 0] == clean_class[:, 0], gap, -gap)
 
 
+class Probability(LogitLoss):
+    # The plain ATN made untargeted: the probability of the true label, for which the clean class stands in.
+    def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        return logits.softmax(1).gather(1, clean_class)[:, 0]
+
+
 class Sink(LogitLoss):
     label: NonNegativeInt = 109  # brain coral
 
@@ -101,6 +107,7 @@ class Pixel(Loss):
 class Losses(Settings):
     feature: Feature | None = None
     prediction: Prediction | None = None
+    probability: Probability | None = None
     sink: Sink | None = None
     margin: Margin | None = None
     mid_layer: MidLayer | None = None

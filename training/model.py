@@ -32,6 +32,13 @@ def resample(images: Tensor, side: int) -> Tensor:
     return F.interpolate(images, (side, side), mode="bilinear", antialias=True)
 
 
+def weights_digest(network: nn.Module) -> str:
+    digest = sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
 class Model(nn.Module):
     """As it stands, it wraps a user's module. The zoo's subclasses know where a hub model's features are."""
 
@@ -46,10 +53,7 @@ class Model(nn.Module):
         self.head: nn.Module | None = None  # replaces the network's own logits
         self.mean = nn.Buffer(torch.tensor(declared.mean).view(3, 1, 1) / declared.scale)
         self.std = nn.Buffer(torch.tensor(declared.std).view(3, 1, 1) / declared.scale)
-        digest = sha256()
-        for tensor in network.state_dict().values():
-            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-        self.weights_digest = digest.hexdigest()
+        self.weights_digest = weights_digest(network)
 
     def train(self, mode: bool = True) -> "Model":
         """Stay in evaluation mode, so that no caller can move the batch-norm statistics."""

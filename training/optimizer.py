@@ -24,40 +24,23 @@ class OptimizerSettings(Settings):
         return self.learning_rate * warm * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def _as_matrix(kernel: Tensor) -> Tensor:
-    """A view of a channels-last kernel, since Muon takes only matrices."""
-    return kernel.detach().permute(0, 2, 3, 1).view(len(kernel), -1)
-
-
 class Optimizer:
-    """Muon for the body's kernels and Adam for the rest."""
+    """Several torch optimisers as one. Each group's rate is the step's, times its `boost`."""
 
-    def __init__(self, network: Network, settings: OptimizerSettings) -> None:
+    parts: dict[str, torch.optim.Optimizer]
+
+    def __init__(self, network: nn.Module) -> None:
         self.parameters = list(network.parameters())
-        fast, plain, matrices = [], [], []
-        for name, parameter in network.named_parameters():
-            parameter.grad = torch.zeros_like(parameter)  # CUDA graphs and the views need it to stay in place
-            if name in FAST:
-                fast.append(parameter)
-            elif name.startswith(("body", "mix")) and parameter.ndim == 4:
-                matrices.append(_as_matrix(parameter))
-                matrices[-1].grad = _as_matrix(parameter.grad)
-            else:
-                plain.append(parameter)
-        groups: list[dict[str, Any]] = [{"params": plain}, {"params": fast, "boost": 10}]
-        decay = settings.weight_decay
-        self.parts: dict[str, torch.optim.Optimizer] = {
-            "adam": torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True),
-            "muon": torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
-        }
+        self.gradients = [torch.zeros_like(parameter) for parameter in self.parameters]
+        for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
+            parameter.grad = gradient  # CUDA graphs and Muon's views need it to stay in place
 
     def step(self, rate: float) -> None:
-        nn.utils.clip_grad_norm_(self.parameters, 1.0)
         for part in self.parts.values():
             for group in part.param_groups:
                 group["lr"] = rate * group.get("boost", 1)
             part.step()
-            part.zero_grad(set_to_none=False)
+        torch._foreach_zero_(self.gradients)
 
     def state_dict(self) -> dict[str, Tensor]:
         return {
@@ -75,3 +58,52 @@ class Optimizer:
                     # Fused Adam reads its moments in the parameter's memory order.
                     like = parameter if tensors[key].ndim else parameter.new_empty(())
                     part.state[parameter][key.removeprefix(prefix)] = torch.empty_like(like).copy_(tensors[key])
+
+
+class Adam(Optimizer):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__(network)
+        self.parts = {"adam": torch.optim.Adam(self.parameters, fused=True)}
+
+
+class MuonAndAdam(Optimizer):
+    """Muon for the body's kernels and AdamW for the rest, on clipped gradients."""
+
+    def __init__(self, network: Network, settings: OptimizerSettings) -> None:
+        super().__init__(network)
+        fast, plain, matrices = [], [], []
+        for (name, parameter), gradient in zip(network.named_parameters(), self.gradients, strict=True):
+            if name in FAST:
+                fast.append(parameter)
+            elif name.startswith(("body", "mix")) and parameter.ndim == 4:
+                matrices.append(_as_matrix(parameter))
+                matrices[-1].grad = _as_matrix(gradient)
+            else:
+                plain.append(parameter)
+        groups: list[dict[str, Any]] = [{"params": plain}, {"params": fast, "boost": 10}]
+        decay = settings.weight_decay
+        self.parts = {
+            "adam": torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True),
+            "muon": torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        }
+
+    def step(self, rate: float) -> None:
+        nn.utils.clip_grad_norm_(self.parameters, 1.0)
+        super().step(rate)
+
+
+class Opponent(MuonAndAdam):
+    """Climbs the loss that the generator descends, at `pace` times its rate."""
+
+    def __init__(self, network: Network, settings: OptimizerSettings, pace: float) -> None:
+        super().__init__(network, settings)
+        self.pace = pace
+
+    def step(self, rate: float) -> None:
+        torch._foreach_neg_(self.gradients)
+        super().step(rate * self.pace)
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view of a channels-last kernel, since Muon takes only matrices."""
+    return kernel.detach().permute(0, 2, 3, 1).view(len(kernel), -1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..submission.errors import FeintError
 from .model import Model
-from .photos import Photos
+from .photos import Photos, to_unit
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def fit_prototypes(model: Model, teacher: Model, photos: Photos) -> Prototypes:
     size = min(count, BATCH)
     embeddings, probabilities = [], []
     for batch in photos.batches(range(math.ceil(count / size)), size, seed=0):
-        images = batch.permute(0, 3, 1, 2) / 255
+        images = to_unit(batch)
         logits = teacher(images).logits
         if logits is None:
             raise FeintError(f"classes_from: {teacher.name} has no classes")

@@ -3,29 +3,28 @@
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from ..submission.budget import parse_eps
 from ..submission.errors import FeintError, suggest
 from ..submission.files import read_toml
 from . import bundled_recipes
+from .apr.recipe import SurrogateRecipe
 from .enhance import Enhance
 from .ensemble import EnsembleSettings
 from .losses import Losses
 from .network import NetworkSettings
 from .optimizer import OptimizerSettings
 from .purification import Purify
-from .settings import Settings
+from .schedule import Schedule
 
 
-class Recipe(Settings):
-    version: Literal[1] = 1
-    steps: PositiveInt
-    batch_size: PositiveInt = 16
+class Recipe(Schedule):
+    """For a generator or a purifier."""
+
     eps: Annotated[list[Annotated[int, Field(ge=1, le=255)]], Field(min_length=1)] = [16]
-    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     network: NetworkSettings = NetworkSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     purify: Purify | None = None  # makes the network a purifier
@@ -47,17 +46,21 @@ class Recipe(Settings):
             raise ValueError(f"no loss has any weight; add one of {', '.join(Losses.model_fields)}")
         return self
 
-    def table(self) -> dict[str, Any]:
-        """Every setting, defaults included, so that a stored recipe outlives a change of defaults."""
-        return self.model_dump(exclude_none=True)
+    def rate(self, step: int) -> float:
+        return self.optimizer.rate(step, self.steps)
 
 
-def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = ()) -> Recipe:
+AnyRecipe = Recipe | SurrogateRecipe
+
+
+def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = ()) -> AnyRecipe:
     """Read a bundled recipe or a file. Each override is `dotted.key=TOML value`.
 
     `models` replace the ensemble's, and keep the settings that the recipe has for their names.
     """
     table = _read(name)
+    if models and "surrogate" in table:
+        raise FeintError(f"recipe {name} trains a surrogate from images alone, so it takes no --models")
     if models:
         try:
             known = {source["name"]: source for source in table.setdefault("ensemble", {}).get("models", [])}
@@ -88,9 +91,9 @@ def _merge(base: Any, changes: Any) -> Any:
     return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
 
 
-def check_recipe(table: dict[str, Any], origin: str) -> Recipe:
+def check_recipe(table: dict[str, Any], origin: str) -> AnyRecipe:
     try:
-        return Recipe.model_validate(table)
+        return (SurrogateRecipe if "surrogate" in table else Recipe).model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

@@ -1,30 +1,47 @@
-"""One training step."""
+"""Training a generator or a purifier against an ensemble."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from ..defenses.user_model import UserModel
+from ..submission.errors import FeintError
+from .checkpoint import Checkpoint
 from .cuda_graph import Replayed
+from .enhance import Filter
 from .ensemble import Ensemble
-from .model import Model
+from .hardware import autocast, channels_last
+from .learner import Learner, Review
 from .network import Network
-from .optimizer import Optimizer
-from .photos import Photos, augment
+from .optimizer import MuonAndAdam, Opponent
+from .photos import Photos, augment, to_unit
 from .recipe import Recipe
+from .zoo import load_model
+
+REVIEWED_AT_ONCE = 4
 
 
-class Trainer:
-    def __init__(self, recipe: Recipe, models: list[Model], photos: Photos, dtype: torch.dtype) -> None:
-        device = photos.device
+class Trainer(Learner):
+    recipe: Recipe
+    network: Network
+
+    def __init__(self, recipe: Recipe, photos: Photos, dtype: torch.dtype, own: Mapping[str, UserModel]) -> None:
+        """`own` holds the user's models, by the names that the recipe gives them."""
+        device, names = photos.device, [source.name for source in recipe.ensemble.models]
         self.recipe, self.device, self.dtype = recipe, device, dtype
+        models = [load_model(own.get(name, name), device, dtype) for name in names]
+        self.provenance = {"weights": [model.weights_digest for model in models], "own_sources": bool(own)}
+        self.parts = {}
+        self.filter = self._load_filter(recipe.enhance.filter) if recipe.enhance.filter else None
         self.ensemble = Ensemble(recipe.ensemble, recipe.losses, models, photos)
         torch.manual_seed(recipe.seed)
-        self.network = Network(recipe.network, recipe.eps).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = channels_last(Network(recipe.network, recipe.eps), device)
         if recipe.purify:
             self.network.start_idle()
-        self.optimizer = Optimizer(self.network, recipe.optimizer)
+        self.parts |= {"network": self.network, "optimizer": MuonAndAdam(self.network, recipe.optimizer)}
         self.budgets = torch.tensor(recipe.eps, dtype=torch.float32, device=device)
         self._augment = augment
         self.rounds = recipe.ensemble.rounds()
@@ -35,35 +52,67 @@ class Trainer:
             pool = torch.cuda.graph_pool_handle()
             self.passes = {members: Replayed(function, pool) for members, function in self.passes.items()}
 
+    def _load_filter(self, settings: Filter) -> Network:
+        trained = Checkpoint.load(Path(settings.run))
+        if not (isinstance(trained.recipe, Recipe) and trained.recipe.purify):
+            raise FeintError(f"{settings.run} is no filter; train one with: feint train filter")
+        network = channels_last(trained.load_network(), self.device).requires_grad_(settings.train)
+        self.parts["filter"] = network
+        if settings.train:
+            self.parts["filter_optimizer"] = Opponent(network, self.recipe.optimizer, settings.pace)
+        # What the filter has learnt of its own sources reaches the generator too.
+        names = [source.name for recipe in (self.recipe, trained.recipe) for source in recipe.ensemble.models]
+        self.provenance["sources"] = list(dict.fromkeys(names))
+        self.provenance["weights"] = list(dict.fromkeys(self.provenance["weights"] + trained.provenance["weights"]))
+        self.provenance["own_sources"] |= trained.provenance["own_sources"]
+        return network
+
     def compile(self) -> None:
-        """Fuse the kernels. It takes minutes, so it pays on long runs only."""
         torch._dynamo.config.recompile_limit = 64  # each model is one more version of the loss
         self._augment = torch.compile(augment, dynamic=False)
         self._perturb = torch.compile(self._perturb, dynamic=False)  # type: ignore[method-assign]
         self.ensemble.loss = torch.compile(self.ensemble.loss, dynamic=False)  # type: ignore[method-assign]
 
-    def step(self, step: int, batch: Tensor) -> dict[str, Tensor]:
-        """Learn from one uint8 batch, and return the loss of each model that took part."""
-        torch.manual_seed(self.recipe.seed * 1_000_003 + step)  # so that a resumed run draws the same numbers
+    def backpropagate(self, step: int, batch: Tensor, places: range) -> dict[str, Tensor]:
         members = self.rounds[step % len(self.rounds)]
         losses = self.passes[members](batch)
-        self.optimizer.step(self.recipe.optimizer.rate(step, self.recipe.steps))
         return {self.recipe.ensemble.models[index].name: loss for index, loss in zip(members, losses, strict=True)}
 
-    def _perturb(self, clean: Tensor, images: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
-        """What the models see of the clean images, and of `images` after the network has changed them."""
-        halved = self.dtype == torch.bfloat16
-        with torch.autocast(self.device.type, torch.bfloat16, halved, cache_enabled=False):
-            direction = self.network(images, eps)
-        return self.recipe.enhance(clean, (images + direction * eps.view(-1, 1, 1, 1) / 255).clamp(0, 1))
-
     def _backpropagate(self, members: tuple[int, ...], batch: Tensor) -> Tensor:
-        images = clean = self._augment(batch)
+        clean = self._augment(batch)
         eps = self.budgets[torch.randint(len(self.budgets), (len(clean),), device=self.device)]
-        if self.recipe.purify:
-            images = self.recipe.purify.attack(self.ensemble.models[members[0]], clean, eps)
-            eps = torch.full_like(eps, max(self.recipe.eps))  # a defender is not told the attack's budget
-        clean, adversarial = self._perturb(clean, images, eps)
+        clean, adversarial = self._perturb(clean, *self._inputs(members[0], clean, eps))
         gradient, losses = self.ensemble.gradient(members, clean, adversarial)
         adversarial.backward(gradient)
         return losses
+
+    def _inputs(self, member: int, clean: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
+        """A purifier gets attacked images, and is not told the attack's budget."""
+        if not self.recipe.purify:
+            return clean, eps
+        attacked = self.recipe.purify.attack(self.ensemble.models[member], clean, eps)
+        return attacked, torch.full_like(eps, max(self.recipe.eps))
+
+    def _perturb(self, clean: Tensor, images: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
+        """What the models see of the clean images, and of `images` after the network has changed them."""
+        return self.recipe.enhance(clean, self._apply(self.network, images, eps), self._filtered)
+
+    def _filtered(self, images: Tensor) -> Tensor:
+        assert self.filter is not None
+        return self._apply(self.filter, images, images.new_full((len(images),), self.filter.eps_range[1]))
+
+    def _apply(self, network: Network, images: Tensor, eps: Tensor) -> Tensor:
+        with autocast(self.device, self.dtype):
+            direction = network(images, eps)
+        return (images + direction * eps.view(-1, 1, 1, 1) / 255).clamp(0, 1)
+
+    def review(self, batch: Tensor) -> Review:
+        """At the largest eps, rounded to levels, and without robust-enhance."""
+        clean, stages = to_unit(batch), []
+        for images in clean.split(REVIEWED_AT_ONCE):
+            inputs, eps = self._inputs(0, images, images.new_full((len(images),), max(self.recipe.eps)))
+            with torch.no_grad():
+                stages.append((inputs, (255 * self._apply(self.network, inputs, eps)).round() / 255))
+        inputs, outputs = map(torch.cat, zip(*stages, strict=True))
+        change = 0.5 + (outputs - inputs) * 127.5 / max(self.recipe.eps)
+        return Review(self.ensemble.fooled(clean, outputs, REVIEWED_AT_ONCE), [inputs, change, outputs])

@@ -3,18 +3,24 @@
 import os
 from collections.abc import Iterable
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ..defenses.user_code import load_object
-from ..defenses.user_model import UserModel, declare
-from ..submission.errors import FeintError, cause, suggest
-from ..submission.images import SIDE
+from ..defenses.user_model import WEIGHTS, UserModel, declare
+from ..submission.errors import FeintError, cause, missing_extra, suggest
+from ..submission.images import CLASSES, SIDE
+from . import FILES_ONLY
+from .apr.surrogates import SurrogateModel
 from .folding import fold_batch_norms
 from .hardware import choose_device, choose_dtype
+from .local_weights import find_weights, fit_weights, how_to_supply, read_weights
 from .model import Model
+
+SURROGATE = "apr:"  # before a run folder
 
 
 def imagenet_aliases(subset: str = "imagenet-1k") -> list[list[str]]:
@@ -28,12 +34,7 @@ def imagenet_aliases(subset: str = "imagenet-1k") -> list[list[str]]:
 class TimmModel(Model):
     own = False
 
-    def __init__(self, name: str) -> None:
-        import timm
-
-        if name not in _timm_tags(name):
-            raise FeintError(f"no timm weights named '{name}'; {_timm_hint(name)}")
-        network = timm.create_model(name, pretrained=True)
+    def __init__(self, name: str, network: Any) -> None:
         config = network.pretrained_cfg
         side = config["input_size"][-1] if config.get("fixed_input_size") else SIDE
         super().__init__(network, UserModel(name, name, side, mean=config["mean"], std=config["std"]))
@@ -47,8 +48,67 @@ class TimmModel(Model):
     def aliases(self) -> list[list[str]] | None:
         from timm.data import infer_imagenet_subset
 
-        subset = infer_imagenet_subset(self.network)
+        subset = infer_imagenet_subset({"num_classes": self.network.num_classes})
         return imagenet_aliases(subset) if subset else None
+
+
+def _from_hub(name: str) -> Any:
+    import timm
+
+    if name not in _timm_tags(name):
+        remedy = how_to_supply(name) if name in FILES_ONLY else _timm_hint(name)
+        raise FeintError(f"no timm weights named '{name}'; {remedy}")
+    try:
+        return timm.create_model(name, pretrained=True)
+    except Exception as error:  # the hub's client raises many kinds
+        raise FeintError(f"cannot download {name} ({cause(error)}); {how_to_supply(name)}") from error
+
+
+def _from_file(name: str, file: Path) -> Any:
+    """With the preprocessing of the tag, or of the architecture if timm does not know the tag."""
+    import timm
+
+    architecture = name.partition(".")[0]
+    if not timm.is_model(architecture):
+        raise FeintError(
+            f"{file} holds weights, not a model; name it after its timm architecture, "
+            f"as in resnet50.mine{file.suffix}, or load it in a function and pass FILE.py:FUNCTION"
+        )
+    network = timm.create_model(name if name in _timm_tags(name) else architecture)
+    weights = read_weights(file, network)
+    head = network.pretrained_cfg["classifier"]
+    heads = [head] if isinstance(head, str) else head
+    classes = len(weights.get(f"{heads[0]}.weight", range(network.num_classes)))
+    if classes == CLASSES + 1:  # TensorFlow's first class is a blank
+        weights |= {key: tensor[1:] for key, tensor in weights.items() if key.rpartition(".")[0] in heads}
+    elif classes != network.num_classes:
+        network.reset_classifier(classes)
+    fit_weights(file, weights, network)
+    return network
+
+
+class PolyNet(Model):
+    """From pretrainedmodels, whose download is not secure, so the weights come from a file."""
+
+    own = False
+
+    def __init__(self, name: str, file: Path | None) -> None:
+        if file is None:
+            raise FeintError(f"{name} does not download; {how_to_supply(name)}")
+        try:
+            from pretrainedmodels.models.polynet import PolyNet, pretrained_settings
+        except ModuleNotFoundError as error:
+            raise missing_extra("polynet", error) from error
+        network, config = PolyNet(), pretrained_settings["polynet"]["imagenet"]
+        fit_weights(file, read_weights(file, network), network)
+        super().__init__(network, UserModel(name, name, SIDE, mean=config["mean"], std=config["std"]))
+
+    def run(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
+        features = self.network.features(images)
+        return self.network.last_linear(features.mean((2, 3))), features  # its own pooling needs 331 px
+
+    def aliases(self) -> list[list[str]] | None:
+        return imagenet_aliases()
 
 
 def _timm_tags(name: str) -> list[str]:
@@ -74,7 +134,11 @@ class TransformersModel(Model):
         import transformers
 
         transformers.logging.disable_progress_bar()
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except OSError as error:
+            remedy = "check the name, or give the path of a folder that its save_pretrained() wrote"
+            raise FeintError(f"cannot load model {name} ({cause(error)}); {remedy}") from error
         classifies = any("ForImageClassification" in kind for kind in config.architectures or ())
         loader = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
         network = loader.from_pretrained(name, trust_remote_code=False)
@@ -107,13 +171,24 @@ def _users_model(declared: UserModel) -> Model:
     return Model(deepcopy(found).float(), declared)  # the caller's module stays as it is
 
 
+def _named_model(text: str) -> Model:
+    if text.startswith(SURROGATE):
+        return SurrogateModel(text, Path(text.removeprefix(SURROGATE)))
+    if "/" in text and not text.lower().endswith(WEIGHTS):
+        return TransformersModel(text)
+    name, file = find_weights(text)
+    if name.partition(".")[0] == "polynet":
+        return PolyNet(name, file)
+    return TimmModel(name, _from_file(name, file) if file else _from_hub(name))
+
+
 def load_model(spec: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Model:
     """Hub names with a slash are transformers models, and the others timm's. Users' modules stay float32."""
     found = declare(spec)
     try:
         if isinstance(found, UserModel):
             return _users_model(found).to(device).eval()
-        model = TransformersModel(found) if "/" in found else TimmModel(found)
+        model = _named_model(found)
     except FeintError:
         raise
     except Exception as error:  # the hub's client, both libraries and users' code raise many kinds

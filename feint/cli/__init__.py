@@ -18,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "pack": submissions.pack,
     "validate": submissions.validate,
     "arena": submissions.arena,
+    "reproduce": networks.reproduce,
     "list": networks.list_names,
     "samples": images.samples,
 }

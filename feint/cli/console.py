@@ -1,6 +1,7 @@
 """The terminal: tables on stdout, messages and progress on stderr. No text is read as markup."""
 
 import logging
+import os
 import sys
 import textwrap
 import time
@@ -71,7 +72,7 @@ def show_messages() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, with no file name
     logger = logging.getLogger("feint")
     logger.handlers, logger.propagate = [_Messages()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)  # one voice for a team
 
 
 class _Meter:

@@ -22,7 +22,8 @@ def attack(
     generator: GeneratorName = None,
     method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "generator",
     models: Models = None,
-    steps: Annotated[int | None, Option(help="For iterative methods; 10 by default.")] = None,
+    surrogate: Annotated[Path | None, Option(metavar="RUN", help="For apr: a run of an apr recipe.")] = None,
+    steps: Annotated[int | None, Option(help="For iterative methods: 10 by default, and 300 for apr.")] = None,
     precision: Precision = "auto",
     seed: Seed = 0,
     device: Device = "auto",
@@ -34,7 +35,8 @@ def attack(
     with progress_meter() as meter:
         report = feint.attack(
             source, output, eps=eps, generator=generator, method=method, models=joined(models), steps=steps,
-            precision=precision, seed=seed, device=device, overwrite=overwrite, resume=resume, progress=meter,
+            surrogate=surrogate, precision=precision, seed=seed, device=device, overwrite=overwrite, resume=resume,
+            progress=meter,
         )  # fmt: skip
     kept = f" and kept {report.kept}" if report.kept else ""
     seconds = time.perf_counter() - started

@@ -13,10 +13,13 @@ Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to run.")]
 Eps = Annotated[str, Option(metavar="LEVELS", help="The L∞ budget, in whole levels from 0 to 255.")]
 Models = Annotated[
     list[str] | None,
-    Option(metavar="A,B", help="timm or transformers names, or your own: FILE.toml, FILE.onnx, FILE.py:NAME."),
+    Option(
+        metavar="A,B", help="timm or transformers names, or your own: FILE.toml, FILE.onnx, FILE.py:NAME, ARCH.TAG.pth."
+    ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that feint did not make.")]
 Precision = Annotated[str, Option(metavar="auto|float32|bfloat16", help="For timm and transformers models.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe.")]
 Seed = Annotated[int, Option(help="For everything random.")]
 
 

@@ -1,0 +1,62 @@
+"""What an experiment found, as tables, and as files."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..rates import Row, mean_row
+from ..report import Report
+
+FORMAT = 1
+KEPT = ("attack", "model", "defense", "access", "n", "fooling_rate", "error_rate", "clean_accuracy")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[list[str]]  # the header first
+
+
+def cells(report: Report, attack: str, models: Iterable[str], defense: str = "none") -> list[Row]:
+    found = {row["model"]: row for row in report["results"] if (row["attack"], row["defense"]) == (attack, defense)}
+    return [found[model] for model in models]
+
+
+def black_box_mean(rows: Sequence[Row]) -> Row | None:
+    unseen = [row for row in rows if row["access"] != "white-box"]
+    return mean_row(unseen) if unseen else None
+
+
+def short_name(model: str) -> str:
+    return re.sub(r"^.*/|\.\w*in1k$|[_-]patch16[_-]224", "", model)
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = rows
+    escaped = ([re.sub(r"([|<\[])", r"\\\1", cell) for cell in row] for row in (header, ["---"] * len(header), *body))
+    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
+
+
+def page(findings: dict[str, Any]) -> str:
+    return "\n\n".join(f"{table['title']}:\n\n{markdown(table['rows'])}" for table in findings["tables"])
+
+
+def summary(report: Report) -> dict[str, Any]:
+    """Enough of a score to check each figure of a table."""
+    if "feint_score" not in report:
+        return report
+    return {
+        "eps": report["eps"],
+        "images": report["images"],
+        "models": {model["name"]: [model["sha256"], model.get("hardware")] for model in report["models"]},
+        "columns": KEPT,
+        "cells": [[row.get(key) for key in KEPT] for row in report["results"]],
+    }
+
+
+def to_json(findings: dict[str, Any]) -> str:
+    """With each innermost list on one line."""
+    text = json.dumps({"feint_reproduce": FORMAT, **findings}, indent=1)
+    return re.sub(r"\[\n[^\[\]{}]*\n *\]", lambda found: json.dumps(json.loads(found[0])), text) + "\n"

@@ -1,0 +1,148 @@
+"""The folder in which experiments train, attack and score. Whatever is already in it is used again."""
+
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ...defenses.chain import parse_defense
+from ...defenses.classifier import Classifier
+from ...submission.attack import Attack
+from ...submission.errors import FeintError
+from ...submission.files import write_whole
+from ...submission.folder import attack_folder
+from ...submission.generator import Generator
+from ...submission.plan import find_clean_images, plan_outputs
+from ...training.apr.groups import surrogate_folders
+from ...training.checkpoint import NAME, Checkpoint
+from ...training.export import export
+from ...training.loop import Job
+from ...training.photos import listing_digest
+from ...training.recipe import load_recipe
+from ...training.start import start
+from ..cache import Cache
+from ..models import open_classifiers
+from ..predictions import Predictions
+from ..report import Report, build_report
+from ..scoring import Scoring
+from ..truth import TruthFiles
+
+log = logging.getLogger(__name__)
+
+MARK = ".feint-reproduce"
+DATA = {
+    "photos": "unlabelled photos to train on",
+    "nips17/images": "the NIPS 2017 development images",
+    "nips17/dev_dataset.csv": "the organisers' labels",
+    "fewshot": "ImageNet photos in folders named by WordNet id",
+    "paintings": "unlabelled paintings",
+    "cartoons": "unlabelled cartoons",
+    "coco/images": "COCO validation images",
+    "coco/instances.json": "their annotations",
+    "davis/JPEGImages/480p": "a folder of frames for each DAVIS sequence",
+    "davis/Annotations/480p": "their masks",
+}
+
+
+@dataclass
+class Workshop:
+    data_folder: Path
+    out: Path
+    full: bool
+    job: Job
+    settings: Sequence[str] = ()  # the user's, for every recipe
+    victims: Sequence[Any] = ()  # the user's, in place of the scale's
+    limit: int | None = None  # the user's, on the images scored
+    runs: dict[str, Any] = field(default_factory=dict)  # what the current experiment has used
+    scores: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.out.exists() and not (self.out / MARK).exists() and (self.out.is_file() or any(self.out.iterdir())):
+            raise FeintError(f"{self.out} exists and feint reproduce did not make it; choose a new or empty folder")
+        self.device = self.job.team.device
+        self._open = cache(lambda spec: open_classifiers([spec], self.device.type, "auto")[0])
+
+    def data(self, name: str) -> Path:
+        if not (self.data_folder / name).exists():
+            raise FeintError(f"{self.data_folder / name} does not exist; it should hold {DATA[name]}")
+        return self.data_folder / name
+
+    def place(self, *parts: str) -> Path:
+        write_whole(self.out / MARK, [])
+        return self.out.joinpath(*parts)
+
+    def classifiers(self, specs: Sequence[Any]) -> list[Classifier]:
+        return [self._open(spec) for spec in specs]
+
+    def first(self, source: Path, count: int, title: str) -> Path:
+        """A copy of the first images, by name."""
+        return self.copy(source, find_clean_images(source)[: self.limit or count], title)
+
+    def copy(self, source: Path, names: Sequence[str], title: str) -> Path:
+        folder = self.place("images", f"{title}-{len(names)}-{listing_digest(source, names)[:6]}")
+        for name in names:
+            if not (folder / name).exists():
+                write_whole(folder / name, [(source / name).read_bytes()])
+        return folder
+
+    def train(self, name: str, photos: Path, *settings: str) -> Path:
+        """Each set of settings and photos has a run folder of its own."""
+        recipe = load_recipe(name, [*settings, *self.settings])
+        table = json.dumps(recipe.model_dump(exclude_defaults=True)).replace(json.dumps(f"{self.out}/")[1:-1], "")
+        digest = sha256((table + listing_digest(photos, find_clean_images(photos))).encode()).hexdigest()
+        run = self.place("runs", f"{name}-{digest[:6]}")
+        if not _finished(run):
+            log.info("Training %s", run)
+            start(recipe, photos, run, replace(self.job, resume=True), {})
+        provenance = Checkpoint.load(surrogate_folders(run)[0]).provenance
+        self.runs[run.name] = {"recipe": json.loads(table), **{key: provenance[key] for key in ("photos", "hardware")}}
+        return run
+
+    def generator(self, name: str, *settings: str) -> Generator:
+        run = self.train(name, self.data("photos"), *settings)
+        file = self.place("generators", f"{run.name}.onnx")
+        if not file.exists():
+            export(run, file)
+        return Generator(file, "cpu")
+
+    def attack(self, attack: Attack, clean: Path, eps: int) -> Path:
+        digest = sha256(json.dumps(attack.identity).encode()).hexdigest()[:6]
+        folder = self.place("attacks", clean.name, f"{attack.identity['attack']}-{digest}-eps-{eps}")
+        attack_folder(attack, plan_outputs(clean, folder, False), eps, resume=True, progress=self.job.progress)
+        return folder
+
+    def score(
+        self,
+        attacks: dict[str, Attack],
+        clean: Path,
+        models: Sequence[Classifier],
+        *,
+        eps: int,
+        labels: Path | None,
+        defenses: Sequence[str] = ("none",),
+    ) -> Report:
+        """Attack `clean` with each, and report under the attacks' titles."""
+        folders = [self.attack(attack, clean, eps) for attack in attacks.values()]
+        scoring = Scoring(clean, folders, [parse_defense(spec) for spec in defenses], eps, seed=0, control=False)
+        for folder, title in zip(scoring.attacks, attacks, strict=True):
+            folder.name = title
+        truth = TruthFiles(labels, None, None, scoring.names)
+        with closing(Cache(self.place("predictions.sqlite"))) as kept:
+            predictions = Predictions(models, kept, seed=0)
+            scoring.classify(predictions, self.job.progress, gallery_wanted=False)
+        report = build_report(scoring, predictions, truth)
+        for model in report["models"]:
+            if model["labels_refused"]:
+                raise FeintError(model["labels_refused"])
+        self.scores.append(report)
+        return report
+
+
+def _finished(run: Path) -> bool:
+    last = surrogate_folders(run)[-1]
+    return (last / NAME).exists() and (checkpoint := Checkpoint.load(last)).step == checkpoint.recipe.steps

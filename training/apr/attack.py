@@ -1,0 +1,91 @@
+"""The attack from a surrogate: I-FGSM finds a direction in its features, and ILA follows it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...submission.attack import Attack
+from ...submission.budget import add_direction
+from ...submission.errors import FeintError
+from ...submission.images import Pixels, resize
+from ..classifier import to_tensor
+from .autoencoder import Autoencoder, squared_error
+from .sign_steps import climb
+from .surrogates import Surrogates
+
+Objective = Callable[[Tensor], Tensor]
+
+STEPS = 300  # two thirds for I-FGSM, and one for ILA
+REACH = 2.5  # a short stage takes steps of more than a level, so that together they cover this many eps
+
+
+def reconstruction(network: Autoencoder, clean: Tensor, classes: Sequence[int | None]) -> Objective:
+    """The first stage's objective. An image of no known class is taken to be of the class that it is restored as."""
+    prototypes = network.prototypes
+    if prototypes is None:
+        return lambda images: squared_error(network(images)[0], clean[:, None])
+
+    def closeness(images: Tensor) -> Tensor:
+        """N × classes × decoders."""
+        return -(network(images)[0][:, None] - prototypes).square().mean((3, 4, 5))
+
+    guesses = closeness(clean).mean(2).argmax(1).tolist()
+    known = [guess if label is None else label for label, guess in zip(classes, guesses, strict=True)]
+    labels = torch.tensor(known, device=clean.device)[:, None].expand(-1, prototypes.shape[1])
+    return lambda images: F.cross_entropy(closeness(images), labels, reduction="none").mean(1)
+
+
+def along(network: Autoencoder, clean: Tensor, guide: Tensor) -> Objective:
+    """ILA: the features' projection on the guide's displacement. Its gradient is that of the paper's dot product."""
+    displacement = network.encode(guide).float() - network.encode(clean).float()
+    direction = displacement / displacement.norm(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)
+    return lambda images: (network.encode(images) * direction).sum((1, 2, 3))
+
+
+def stage(objective: Objective, clean: Tensor, eps: int, steps: int) -> Tensor:
+    return climb(objective, clean, eps / 255, max(1, REACH * eps / steps) / 255, steps)
+
+
+def perturb(network: Autoencoder, clean: Tensor, classes: Sequence[int | None], eps: int, steps: int) -> Tensor:
+    guide = stage(reconstruction(network, clean, classes), clean, eps, steps - steps // 3)
+    return stage(along(network, clean, guide), clean, eps, steps // 3)
+
+
+class SurrogateAttack(Attack):
+    threaded = False
+
+    def __init__(self, run: Path, steps: int | None, device: torch.device, dtype: torch.dtype) -> None:
+        self.steps = STEPS if steps is None else steps
+        if self.steps < 3:
+            raise FeintError("apr takes at least 3 steps: two thirds for I-FGSM, and one for ILA")
+        self.surrogates, self.device = Surrogates(run, device, dtype), device.type
+        self.batch_size = 32 if device.type == "cuda" else 4
+        self.identity = {
+            "attack": "apr",
+            "surrogate": self.surrogates.digest,
+            "sources": [],
+            "precision": [str(dtype)],
+            "steps": self.steps,
+        }
+
+    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
+        return self.batch([pixels], eps)[0]
+
+    @torch.inference_mode(False)
+    def batch(self, images: Sequence[Pixels], eps: int) -> list[Pixels]:
+        """Each image is attacked at the surrogate's size, and the change is stretched to its own."""
+        results, side = list(images), self.surrogates.side
+        members: dict[int, dict[int, int | None]] = defaultdict(dict)
+        for place, pixels in enumerate(images if eps else ()):
+            surrogate, members[surrogate][place] = self.surrogates.home(pixels)
+        for surrogate, classes in members.items():
+            clean = to_tensor([resize(images[place], side, side) for place in classes], self.surrogates.device)
+            found = perturb(self.surrogates.network(surrogate), clean, list(classes.values()), eps, self.steps)
+            directions = ((found - clean) * 255 / eps).permute(0, 2, 3, 1).cpu().numpy()
+            for place, direction in zip(classes, directions, strict=True):
+                results[place] = add_direction(images[place], direction, eps)
+        return results

@@ -1,0 +1,43 @@
+"""The recipe of an APR surrogate."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from ..schedule import Schedule, Validation
+from ..settings import Settings
+
+
+class SurrogateSettings(Settings):
+    mode: Literal["rotation", "jigsaw", "prototypical", "naive"]
+    side: Annotated[int, Field(ge=8, multiple_of=4)] = 224
+    width: PositiveInt = 64  # channels at full size; the encoder ends with four times as many
+    blocks: NonNegativeInt = 3
+    decoders: PositiveInt = 20  # in prototypical mode
+    group: Annotated[int, Field(ge=2)] | None = None  # images for each surrogate; without it, one for the folder
+
+
+class Adversary(Settings):
+    """The inner maximisation. A recipe without it trains the baseline of Li et al., 2020."""
+
+    eps: Annotated[int, Field(ge=1, le=255)] = 2
+    steps: PositiveInt = 1
+    feature_weight: NonNegativeFloat = 1.0  # λ
+
+
+class AdamSettings(Settings):
+    learning_rate: PositiveFloat = 1e-3
+
+
+class NoValidation(Validation):
+    photos: Literal[0] = 0  # a surrogate has no classifier to fool
+
+
+class SurrogateRecipe(Schedule):
+    surrogate: SurrogateSettings
+    adversary: Adversary | None = None
+    optimizer: AdamSettings = AdamSettings()
+    validation: NoValidation = NoValidation()
+
+    def rate(self, step: int) -> float:
+        return self.optimizer.learning_rate

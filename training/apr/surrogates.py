@@ -1,0 +1,82 @@
+"""Trained surrogates, opened from their run folder."""
+
+import json
+import logging
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ...defenses.user_model import UserModel
+from ...submission.errors import FeintError
+from ...submission.images import Pixels
+from ..checkpoint import Checkpoint
+from ..folding import fold_batch_norms
+from ..hardware import channels_last
+from ..model import Model, weights_digest
+from .autoencoder import Autoencoder
+from .groups import fingerprint, surrogate_folders
+from .recipe import SurrogateRecipe
+
+log = logging.getLogger(__name__)
+
+
+def open_surrogate(folder: Path) -> tuple[Autoencoder, SurrogateRecipe, Checkpoint]:
+    checkpoint = Checkpoint.load(folder)
+    if not isinstance(checkpoint.recipe, SurrogateRecipe):
+        kind = "purifier" if getattr(checkpoint.recipe, "purify", None) else "generator"
+        raise FeintError(f"{folder} holds a {kind}, not an APR surrogate; train one with: feint train apr-rotation")
+    network = Autoencoder(checkpoint.recipe.surrogate, len(checkpoint.parts["network"].get("prototypes", ())))
+    checkpoint.restore({"network": network})
+    return network.eval().requires_grad_(False), checkpoint.recipe, checkpoint
+
+
+class Surrogates:
+    """The one or many surrogates of a run. Only a few are in memory at a time."""
+
+    def __init__(self, run: Path, device: torch.device, dtype: torch.dtype) -> None:
+        self.folders, self.device, self.dtype = surrogate_folders(run), device, dtype
+        self.homes: dict[str, tuple[int, int]] = {}  # each training image's surrogate and class
+        digest = sha256()
+        for index, folder in enumerate(self.folders):
+            if folder != run and not folder.is_dir():
+                raise FeintError(f"{run} lacks {folder.name}; finish it with feint train --resume")
+            network, self.recipe, checkpoint = open_surrogate(folder)
+            if checkpoint.step < self.recipe.steps:
+                log.warning("%s has done only %d of its %d steps", folder, checkpoint.step, self.recipe.steps)
+            images = checkpoint.provenance.get("images", {})
+            self.homes = {key: (index, label) for key, label in images.items()} | self.homes
+            digest.update(json.dumps([weights_digest(network), self.recipe.surrogate.side, images]).encode())
+        self.digest, self.side = digest.hexdigest(), self.recipe.surrogate.side
+        self.network = lru_cache(maxsize=4)(self._load)
+
+    def home(self, pixels: Pixels) -> tuple[int, int | None]:
+        """The surrogate that trained on an image, and the image's class there. Other images get the first."""
+        return self.homes.get(fingerprint(pixels), (0, None))
+
+    def _load(self, index: int) -> Autoencoder:
+        network = open_surrogate(self.folders[index])[0]
+        features = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        for name in ("encoder", "decoder"):
+            part = getattr(network, name)
+            setattr(network, name, channels_last(fold_batch_norms(part, features), self.device, self.dtype))
+            features = part.float().cpu()(features)
+        return network.requires_grad_(False).to(self.device)
+
+
+class SurrogateModel(Model):
+    """A surrogate's encoder as a member of a generator's ensemble."""
+
+    own = False
+
+    def __init__(self, name: str, run: Path) -> None:
+        if len(surrogate_folders(run)) > 1:
+            raise FeintError(f"{run} holds several surrogates; name one of its groups, or train with apr-cross-domain")
+        surrogates = Surrogates(run, torch.device("cpu"), torch.float32)
+        half = (0.5, 0.5, 0.5)
+        super().__init__(surrogates.network(0).encoder, UserModel(name, name, surrogates.side, mean=half, std=half))
+
+    def run(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
+        return None, self.network(images)

@@ -1,0 +1,79 @@
+"""One training step, of any network, by any number of processes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .optimizer import Optimizer
+from .schedule import Schedule
+from .team import Team
+
+
+@dataclass(frozen=True)
+class Review:
+    """How a network does on a few photos."""
+
+    fooled: dict[str, float]  # by model
+    pictures: list[Tensor]  # batches in [0, 1], one for each stage of the work
+
+
+class Learner:
+    """What the loop trains: a generator, a purifier or an APR surrogate."""
+
+    recipe: Schedule
+    network: nn.Module
+    parts: dict[str, nn.Module | Optimizer]  # all that a checkpoint holds
+    provenance: dict[str, Any]
+
+    def backpropagate(self, step: int, batch: Tensor, places: range) -> dict[str, Tensor]:
+        """Add a uint8 batch's gradients to the optimisers', and name its losses. `places` count the run's images."""
+        raise NotImplementedError
+
+    def review(self, batch: Tensor) -> Review:
+        raise NotImplementedError
+
+    def compile(self) -> None:
+        """Fuse the kernels. It takes minutes, so it pays on long runs only."""
+        self.network.compile(dynamic=False)
+
+    def step(self, step: int, share: Tensor, team: Team) -> dict[str, Tensor]:
+        """Learn from this process's share of a batch.
+
+        Each micro-batch has its own random numbers and batch statistics, so the result does not depend on
+        which process takes it.
+        """
+        optimizers = [part for part in self.parts.values() if isinstance(part, Optimizer)]
+        count = self.recipe.pieces(team.size)
+        if count == 1:
+            losses = self._piece(step, 0, share)
+        else:
+            gradients = [gradient for optimizer in optimizers for gradient in optimizer.gradients]
+            losses = self._mean_of_pieces(step, share.chunk(count // team.size), gradients, team)
+        for optimizer in optimizers:
+            optimizer.step(self.recipe.rate(step))
+        return losses
+
+    def _piece(self, step: int, index: int, batch: Tensor) -> dict[str, Tensor]:
+        torch.manual_seed(self.recipe.seed * 1_000_003 + step + index * 2_654_435_761)  # a resumed run draws alike
+        first = step * self.recipe.batch_size + index * len(batch)
+        return self.backpropagate(step, batch, range(first, first + len(batch)))
+
+    def _mean_of_pieces(
+        self, step: int, batches: tuple[Tensor, ...], gradients: list[Tensor], team: Team
+    ) -> dict[str, Tensor]:
+        statistics = [buffer for name, buffer in self.network.named_buffers() if ".running_" in name]
+        before, after = [each.clone() for each in statistics], [torch.zeros_like(each) for each in statistics]
+        losses: dict[str, Any] = defaultdict(float)
+        for index, batch in enumerate(batches, team.rank * len(batches)):
+            torch._foreach_copy_(statistics, before)
+            for name, loss in self._piece(step, index, batch).items():
+                losses[name] += loss
+            torch._foreach_add_(after, statistics)
+        sums = [*gradients, *after, *losses.values()]
+        team.add_up(sums)
+        torch._foreach_div_(sums, len(batches) * team.size)
+        torch._foreach_copy_(statistics, after)
+        return losses
