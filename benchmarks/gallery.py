@@ -2,11 +2,13 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
+from ..defenses.classifier import Classifier
 from ..submission.images import SIDE, Pixels
 
 PICTURES = 6  # for each attack
@@ -15,8 +17,7 @@ PICTURES = 6  # for each attack
 @dataclass(frozen=True)
 class Exhibit:
     attack: str
-    name: str
-    pictures: list[str]  # data URLs: clean, perturbation, adversarial
+    pictures: list[tuple[str, str]]  # caption and data URL
     answers: list[tuple[str, str, str]]  # model, its clean answer, its adversarial answer
 
 
@@ -25,13 +26,27 @@ def evenly_spaced(names: list[str]) -> set[str]:
     return {names[index * len(names) // PICTURES] for index in range(PICTURES)}
 
 
-def pictures(clean: Pixels, adversarial: Pixels, eps: int) -> list[str]:
+def pictures(clean: Pixels, adversarial: Pixels, eps: int) -> list[Pixels]:
+    """Thumbnails of the clean image, the perturbation and the result."""
     change = 128 + (adversarial.astype(np.int16) - clean) * 127 // max(eps, 1)
-    return [_data_url(pixels) for pixels in (clean, change.astype(np.uint8), adversarial)]
+    images = [Image.fromarray(pixels) for pixels in (clean, change.astype(np.uint8), adversarial)]
+    for image in images:
+        image.thumbnail((SIDE, SIDE))
+    return [np.asarray(image) for image in images]
 
 
-def _data_url(pixels: Pixels) -> str:
-    image, file = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((SIDE, SIDE))
-    image.save(file, "JPEG", quality=90, subsampling=0)
+def attention(models: Sequence[Classifier], clean: Pixels, adversarial: Pixels) -> list[tuple[str, Pixels]]:
+    """Grad-CAM before and after, of the first CNN from the zoo."""
+    for model in (classifier.model for classifier in models if hasattr(classifier, "model")):
+        from ..training.attention import has_feature_map, with_attention
+
+        if has_feature_map(model):
+            stages = {"clean": clean, "attacked": adversarial}
+            return [(f"{model.name} looks: {stage}", with_attention(model, pixels)) for stage, pixels in stages.items()]
+    return []
+
+
+def data_url(pixels: Pixels) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=90, subsampling=0)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()

@@ -21,12 +21,17 @@ LEGEND = (
     "same defence. By noise: the same for random signs at this eps. Error: not the true label. Success: errors "
     "among the images first classified correctly. A mean leaves out white-box models."
 )
+METRICS = {
+    "detection": ("map", "mAP", "COCO's mean average precision, over IoU 0.5 to 0.95"),
+    "segmentation": ("jaccard", "Jaccard", "the overlap of the propagated masks with the true ones"),
+}
 CAVEAT = (
     "Surviving a transferred attack does not show that a model or defence is robust. For a white-box test, run "
     "`feint attack CLEAN OUT --method pgd --models MODEL` on the torch model, with any defence built into it, "
     "and score OUT."
 )
 MOST_NAMED = 10
+IMPLAUSIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,17 +61,42 @@ def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:
     return rows
 
 
+def legend(report: Report) -> str:
+    if report["task"] not in METRICS:
+        return LEGEND
+    _, title, meaning = METRICS[report["task"]]
+    return f"All in %. {title} is {meaning}; a stronger attack leaves less. By noise: with random signs at this eps."
+
+
 def tables(report: Report) -> Iterator[Table]:
     for attack in report["attacks"]:
-        blocks = [rows_with_means(report, attack["name"], defense["name"]) for defense in report["defenses"]]
-        keys = [key for key in COLUMNS if any(row.get(key) is not None for rows in blocks for row in rows)]
+        header, blocks = (_task_figures if report["task"] in METRICS else _rates)(report, attack["name"])
         sizes = [f"L∞ {attack['linf']}", f"L2 {attack['l2'] or 0:.0f}"]
         sizes += [f"PSNR {attack['psnr']:.1f} dB"] if attack["psnr"] else []
         yield Table(
             f"{attack['name']}: {report['images']['n']} images, eps {report['eps']} ({', '.join(sizes)})",
-            ["defence", "model", "access", *(COLUMNS[key] for key in keys), "most common answer"],
-            [[_cells(row, keys) for row in rows] for rows in blocks],
+            ["defence", "model", "access", *header],
+            blocks,
         )
+
+
+def _rates(report: Report, attack: str) -> tuple[list[str], list[list[list[str]]]]:
+    blocks = [rows_with_means(report, attack, defense["name"]) for defense in report["defenses"]]
+    keys = [key for key in COLUMNS if any(row.get(key) is not None for rows in blocks for row in rows)]
+    header = [*(COLUMNS[key] for key in keys), "most common answer"]
+    return header, [[_cells(row, keys) for row in rows] for rows in blocks]
+
+
+def _task_figures(report: Report, attack: str) -> tuple[list[str], list[list[list[str]]]]:
+    key, title, _ = METRICS[report["task"]]
+    noise = {(row["defense"], row["model"]): row[key] for row in report["control"]}
+
+    def cells(row: Row) -> list[str]:
+        figures = row[f"clean_{key}"], row[key], noise.get((row["defense"], row["model"]))
+        return [row["defense"], row["model"], row["access"], *map(percent, figures)]
+
+    rows = [cells(row) for row in report["results"] if row["attack"] == attack]
+    return [f"clean {title}", f"attacked {title}", "by noise"], [rows]
 
 
 def _cells(row: Row, keys: list[str]) -> list[str]:
@@ -90,6 +120,10 @@ def warnings(report: Report) -> Iterator[str]:
         if attack["l2"] == 0 and eps:
             yield f"{name}: its images are the same as the clean ones"
     yield from dict.fromkeys(model["labels_refused"] for model in report["models"] if model["labels_refused"])
+    key, title, _ = METRICS.get(report["task"], ("", "", ""))
+    weak = (row["model"] for row in report["results"] if key and row[f"clean_{key}"] < IMPLAUSIBLE)
+    for model in dict.fromkeys(weak):
+        yield f"{model}: its clean {title} is under {IMPLAUSIBLE:.0%}, so a drop means little; check the annotations"
     if report["images"]["unreadable"]:
         yield f"unreadable clean images, left out: {_some(report['images']['unreadable'])}"
 

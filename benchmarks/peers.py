@@ -20,7 +20,7 @@ from ..training.classifier import to_tensor
 from ..training.zoo import load_models
 from .cache import library_versions
 from .models import HELD_OUT, open_classifiers
-from .speed import processor
+from .timing import processor
 
 EPS = 16
 PEERS: dict[str, tuple[Any, dict[str, float]]] = {

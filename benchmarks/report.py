@@ -17,6 +17,24 @@ Report = dict[str, Any]
 FORMAT = 1
 
 
+def preamble(scoring: Scoring) -> Report:
+    """What a report of any task says of its inputs."""
+    return {
+        "feint_score": FORMAT,
+        "task": "classification",
+        "eps": scoring.eps,
+        "seed": scoring.seed,
+        "images": {
+            "n": len(scoring.scored),
+            "sha256": scoring.digest.hexdigest(),
+            "unreadable": sorted(scoring.unreadable),
+        },
+        "libraries": library_versions(),
+        "defenses": [{"name": d.name, "steps": d.key, "trained_against": [*d.sources]} for d in scoring.defenses],
+        "attacks": [attack.summary() for attack in scoring.attacks],
+    }
+
+
 def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthFiles) -> Report:
     models = [model.about for model in predictions.models]
     truths = {
@@ -34,38 +52,30 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
     blocks = [[row(attack, d, model) for model in models] for attack in groups for d in scoring.defenses]
     attacked = len(scoring.attacks) * len(scoring.defenses)
     unseen = ([row for row in block if row["access"] != "white-box"] for block in blocks)
-    return {
-        "feint_score": FORMAT,
-        "eps": scoring.eps,
-        "seed": scoring.seed,
-        "images": {
-            "n": len(scoring.scored),
-            "sha256": scoring.digest.hexdigest(),
-            "unreadable": sorted(scoring.unreadable),
-        },
-        "libraries": library_versions(),
+    return preamble(scoring) | {
         "models": [
             {"name": m.name, "classes": m.classes, "label_base": t.base, "labels_refused": t.refusal, **m.facts}
             for m, t in zip(models, truths.values(), strict=True)
         ],
-        "defenses": [{"name": d.name, "steps": d.key, "trained_against": [*d.sources]} for d in scoring.defenses],
-        "attacks": [attack.summary() for attack in scoring.attacks],
         "results": [row for block in blocks[:attacked] for row in block],
         "control": [row for block in blocks[attacked:] for row in block],
         "means": [{key: rows[0][key] for key in ("attack", "defense")} | mean_row(rows) for rows in unseen if rows],
     }
 
 
-def exhibits(scoring: Scoring, predictions: Predictions) -> list[gallery.Exhibit]:
-    """With each model's undefended answers."""
+def exhibits(scoring: Scoring, predictions: Predictions | None) -> list[gallery.Exhibit]:
+    """With each classifier's undefended answers."""
+    models = predictions.models if predictions else []
 
     def answers(attack: AttackFolder, index: int, model: About) -> tuple[str, str, str]:
+        assert predictions
         classes = (predictions.get(group, UNDEFENDED, model.name)[index, 0] for group in ("clean", attack))
         return model.name, model.class_name(next(classes)), model.class_name(next(classes))
 
-    return [
-        gallery.Exhibit(
-            attack.name, scoring.scored[index], pictures, [answers(attack, index, m.about) for m in predictions.models]
-        )
-        for (attack, index), pictures in scoring.pictures.items()
-    ]
+    def exhibit(attack: AttackFolder, index: int) -> gallery.Exhibit:
+        name, (clean, change, result) = scoring.scored[index], scoring.pictures[attack, index]
+        shown = [(name, clean), ("perturbation", change), ("result", result), *gallery.attention(models, clean, result)]
+        pictures = [(caption, gallery.data_url(pixels)) for caption, pixels in shown]
+        return gallery.Exhibit(attack.name, pictures, [answers(attack, index, model.about) for model in models])
+
+    return [exhibit(*key) for key in scoring.pictures]

@@ -1,7 +1,7 @@
 """Scoring attacks × models × defences, in one pass over the files on disk."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -42,9 +42,10 @@ class Scoring:
     eps: int
     seed: int
     control: bool
+    gallery_wanted: bool = False
     scored: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
-    pictures: dict[tuple[AttackFolder, int], list[str]] = field(default_factory=dict)
+    pictures: dict[tuple[AttackFolder, int], list[Pixels]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.folders or not self.defenses:
@@ -58,28 +59,34 @@ class Scoring:
                     raise FeintError(f"the {kind} {title} is given twice")
         self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
         self.digest = sha256()
+        self.shown = gallery.evenly_spaced(self.names) if self.gallery_wanted else set()
 
-    def classify(self, predictions: Predictions, progress: Progress, gallery_wanted: bool) -> None:
-        for model in predictions.models:
-            for defense in self.defenses:
-                defense.check_classes(model.about.classes)
-        shown = gallery.evenly_spaced(self.names) if gallery_wanted else set()
-        noise = SignNoise(self.seed)
+    def batches(self, progress: Progress, limit: int = BATCH_BYTES) -> Iterator[list[Sample]]:
         progress(0, len(self.names), "scoring")
         samples = filter(None, threaded_map(self._read, self.names))
-        for batch in batched(samples, lambda sample: sample.clean.nbytes, BATCH_BYTES):
+        for batch in batched(samples, lambda sample: sample.clean.nbytes, limit):
             for sample in batch:
-                self._record(sample, sample.name in shown)
-            clean = [(sample.name, sample.clean) for sample in batch]
-            predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
-            if self.control:
-                predictions.add(CONTROL, [(name, noise(pixels, self.eps)) for name, pixels in clean], self.defenses)
-            for index, attack in enumerate(self.attacks):
-                images = [(sample.name, sample.entries[index].pixels) for sample in batch]
-                predictions.add(attack, images, [*self.defenses, *[UNDEFENDED] * gallery_wanted])
+                self._record(sample)
+            yield batch
             progress(len(self.scored), len(self.names), "scoring")
         if not self.scored:
             raise FeintError(f"{self.clean} holds no readable images")
+
+    def noisy(self, pixels: Pixels) -> Pixels:
+        return SignNoise(self.seed)(pixels, self.eps)
+
+    def classify(self, predictions: Predictions, progress: Progress) -> None:
+        for model in predictions.models:
+            for defense in self.defenses:
+                defense.check_classes(model.about.classes)
+        for batch in self.batches(progress):
+            clean = [(sample.name, sample.clean) for sample in batch]
+            predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
+            if self.control:
+                predictions.add(CONTROL, [(name, self.noisy(pixels)) for name, pixels in clean], self.defenses)
+            for index, attack in enumerate(self.attacks):
+                images = [(sample.name, sample.entries[index].pixels) for sample in batch]
+                predictions.add(attack, images, [*self.defenses, *[UNDEFENDED] * self.gallery_wanted])
 
     def _read(self, name: str) -> Sample | None:
         try:
@@ -91,10 +98,10 @@ class Scoring:
         entries = [attack.read(name, picture.pixels) for attack in self.attacks]
         return Sample(name, picture.pixels, picture.digest(), entries)
 
-    def _record(self, sample: Sample, shown: bool) -> None:
+    def _record(self, sample: Sample) -> None:
         for attack, entry in zip(self.attacks, sample.entries, strict=True):
             attack.record(sample.name, entry)
-            if shown and entry.pixels is not None:
+            if sample.name in self.shown and entry.pixels is not None:
                 self.pictures[attack, len(self.scored)] = gallery.pictures(sample.clean, entry.pixels, self.eps)
         self.digest.update(sample.digest.encode())
         self.scored.append(sample.name)

@@ -5,7 +5,6 @@ python -m feint.benchmarks.speed IMAGES > speed.json
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -20,18 +19,13 @@ from ..submission.contest.archive import open_submission
 from ..submission.contest.contract import BATCH
 from ..submission.contest.pack import attack_files, write_archive
 from ..submission.images import find_images, read_picture
-from ..submission.parallel import usable_cores
 from .cache import library_versions
 from .models import SOURCES
+from .timing import processor
 
 SEARCH = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
 REPEATS = 3  # of the short runs, of which the median counts
 GRADIENT_METHODS = {"mi-fgsm": 6, "di-fgsm": 6, "bsr": 2}  # images to time each on
-
-
-def processor() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{name[1] if name else 'CPU'}, {usable_cores()} cores"
 
 
 def time_process(command: list[str], images: Path, options: list[str], repeats: int) -> dict[str, Any]:

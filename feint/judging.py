@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .arguments import PathLike, as_list, needs_extra
-from .submission.errors import Incomplete
+from .submission.errors import FeintError, Incomplete, suggest
 from .submission.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ def score(
     clean: PathLike,
     adversarial: PathLike | Sequence[PathLike],
     *,
+    task: str = "classification",
     models: Any = None,
     defenses: Any = "none",
     labels: PathLike | None = None,
@@ -45,25 +46,40 @@ def score(
     from .benchmarks.predictions import Predictions
     from .benchmarks.report import build_report, exhibits
     from .benchmarks.scoring import Scoring
+    from .benchmarks.tasks import TASKS
     from .benchmarks.truth import TruthFiles
     from .defenses.chain import parse_defense
     from .submission.budget import parse_eps
 
     folders = [adversarial] if isinstance(adversarial, str | os.PathLike) else adversarial
     chains = [parse_defense(spec) for spec in as_list(defenses)]
-    scoring = Scoring(Path(clean), [*map(Path, folders)], chains, parse_eps(eps), seed, control)
-    truth = TruthFiles(Path(labels) if labels else None, Path(targets) if targets else None, label_base, scoring.names)
+    scoring = Scoring(Path(clean), [*map(Path, folders)], chains, parse_eps(eps), seed, control, bool(html))
     report_files.check_destinations([Path(path) for path in (json, csv, html) if path], overwrite)
     with needs_extra("train"):
         if html:
             import jinja2  # noqa: F401 (fail now, not after the work)
-        classifiers = open_classifiers(as_list(HELD_OUT if models is None else models), device, precision)
-    truth.check([model.about for model in classifiers], scoring.clean)
-
-    with closing(Cache(default_cache() if cache else None)) as kept:
-        predictions = Predictions(classifiers, kept, seed)
-        scoring.classify(predictions, progress, gallery_wanted=bool(html))
-    report = build_report(scoring, predictions, truth)
+    if task == "classification":
+        truth = TruthFiles(
+            Path(labels) if labels else None, Path(targets) if targets else None, label_base, scoring.names
+        )
+        with needs_extra("train"):
+            classifiers = open_classifiers(as_list(HELD_OUT if models is None else models), device, precision)
+        truth.check([model.about for model in classifiers], scoring.clean)
+        with closing(Cache(default_cache() if cache else None)) as kept:
+            predictions = Predictions(classifiers, kept, seed)
+            scoring.classify(predictions, progress)
+        report = build_report(scoring, predictions, truth)
+    else:
+        if task not in TASKS:
+            raise FeintError(f"no task '{task}'; {suggest(task, ['classification', *TASKS])}")
+        model, annotations = TASKS[task]
+        if not labels or targets or label_base is not None:
+            raise FeintError(f"--task {task} needs --labels, {annotations}, and takes no --targets or --label-base")
+        with needs_extra("train"):
+            from .benchmarks.tasks.run import check_defenses, open_victims, score_task
+        check_defenses(task, chains)
+        victims = open_victims(task, as_list(models or model), Path(labels), scoring.names, device, precision)
+        report, predictions = score_task(task, scoring, victims, progress), None
     for warning in layout.warnings(report):
         log.warning("%s", warning)
     if json:

@@ -7,7 +7,10 @@ from tiny_models import small_cnn
 import feint
 from feint.training import enhance, losses
 from feint.training.ensemble import Ensemble, EnsembleSettings, Source
+from feint.training.hardware import channels_last
 from feint.training.model import Outputs
+from feint.training.network import Network, NetworkSettings
+from feint.training.optimizer import MuonAndAdam, Opponent, OptimizerSettings
 from feint.training.prototypes import Prototypes
 from feint.training.zoo import load_model
 
@@ -25,6 +28,7 @@ CLEAN = outputs((0.7, 0.2, 0.1), (1.0, 2.0), [(1.0, 0.0), (1.0, 1.0)])
     [
         (losses.Prediction(), outputs((0.6, 0.1, 0.3)), 0.6 - 0.3),
         (losses.Prediction(), outputs((0.1, 0.7, 0.2)), 0.2 - 0.7),
+        (losses.Probability(), outputs((0.1, 0.7, 0.2)), 0.1),
         (losses.Feature(), outputs(features=(0.0, 5.0)), 1 - (1 + 3) / 2),
         (losses.Guided(), outputs(features=(0.0, 5.0)), 2 / 1.5),
         (losses.Pixel(), outputs(features=(0.0, 5.0)), 2),
@@ -56,6 +60,76 @@ def test_one_model_at_a_time_gives_the_gradient_of_the_weighted_sum():
 def test_a_loss_below_gamma_gives_no_gradient():
     gradient, values = ensemble(0.9).gradient((0, 1), *torch.rand(2, 3, 3, 32, 32))
     assert values.tolist() == pytest.approx([0.9, 0.9]) and not gradient.any()
+
+
+class Linear(torch.nn.Module):
+    """Its logits are the logarithms of the first pixel, so that the pixel is its probabilities."""
+
+    def __init__(self, order):
+        super().__init__()
+        self.order = order
+
+    def forward(self, images):
+        return images[:, self.order, 0, 0].clamp(min=1e-9).log()
+
+
+def test_equations_5_and_6_worked_out_by_hand():
+    models = [load_model(feint.UserModel(Linear(order), size=1), torch.device("cpu")) for order in ([0, 1, 2], [0, 1])]
+    settings = EnsembleSettings(models=[Source(name="a"), Source(name="b", weight=0.5)], gamma=-0.9)
+    pair = Ensemble(settings, losses.Losses(prediction=losses.Prediction()), models, None)
+    clean = torch.tensor([[0.7, 0.2, 0.1]] * 2).view(2, 3, 1, 1)
+    adversarial = torch.tensor([[0.6, 0.3, 0.1], [0.01, 0.98, 0.01]]).view(2, 3, 1, 1)
+    gradient, values = pair.gradient((0, 1), clean, adversarial)
+    # The first image is not fooled: 0.6 − 0.3, and (0.6 − 0.3) / 0.9. The second is past γ on both models.
+    assert values.tolist() == pytest.approx([(0.3 - 0.9) / 2, (1 / 3 - 0.9) / 2])
+    # The derivatives of (r − g) / (r + g + b) and of (r − g) / (r + g), halved by the mean over two images.
+    first, second = torch.tensor([0.7, -1.3, -0.3]), torch.tensor([0.6, -1.2, 0]) / 0.81
+    torch.testing.assert_close(gradient.view(2, 3), torch.stack([(first + 0.5 * second) / 2, torch.zeros(3)]))
+
+
+def test_ten_models_hold_no_more_activations_than_one():
+    class Saved:
+        alive = most = 0
+
+        def __init__(self, tensor):
+            self.tensor = tensor.detach()
+            Saved.alive += tensor.nbytes
+            Saved.most = max(Saved.most, Saved.alive)
+
+        def __del__(self):
+            Saved.alive -= self.tensor.nbytes
+
+    models = [load_model(feint.UserModel(small_cnn(seed), size=32), torch.device("cpu")) for seed in range(10)]
+    settings = EnsembleSettings(models=[Source(name=str(seed)) for seed in range(10)])
+    ten = Ensemble(settings, losses.Losses(feature=losses.Feature()), models, None)
+    peaks = []
+    for count in (1, 10):
+        with torch.autograd.graph.saved_tensors_hooks(Saved, lambda saved: saved.tensor):
+            ten.gradient(tuple(range(count)), *torch.rand(2, 4, 3, 32, 32))
+        peaks.append(Saved.most)
+    assert peaks[0] == peaks[1] > 0
+
+
+def test_the_filter_takes_the_place_of_the_noise_on_some_images():
+    torch.manual_seed(0)
+    grey = torch.full((200, 3, 4, 4), 0.5)
+    module = enhance.Enhance(noise=enhance.Noise(), filter=enhance.Filter(run="unused", probability=0.25))
+    _, result = module(grey, grey, torch.zeros_like)
+    filtered = (result == 0).flatten(1).all(1)
+    assert 30 < filtered.sum() < 70 and result[~filtered].std() > 1 / 255
+
+
+def test_an_opponent_climbs_where_the_optimiser_descends():
+    moves = []
+    for kind, extra in ((MuonAndAdam, ()), (Opponent, (1.0,))):
+        torch.manual_seed(0)
+        network = channels_last(Network(NetworkSettings(widths=[4, 8], blocks=[0, 1]), [16]), torch.device("cpu"))
+        optimizer = kind(network, OptimizerSettings(weight_decay=0.0), *extra)
+        before = network.draw.bias.detach().clone()
+        network.draw.bias.sum().backward()
+        optimizer.step(0.01)
+        moves.append((network.draw.bias - before).mean().item())
+    assert moves == pytest.approx([-0.01, 0.01], rel=1e-3)
 
 
 def test_turns_are_spread_over_the_round():

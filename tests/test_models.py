@@ -74,7 +74,7 @@ def test_folding_keeps_the_answer_or_is_not_done():
     [
         ("resnet18", "choose from resnet18.a1_in1k"),
         ("resnet18.a1_in1", "did you mean 'resnet18.a1_in1k'"),
-        ("net.pth", "holds weights"),
+        ("net.pth", "does not exist"),
         ("nowhere.py:build", "does not exist"),
         ("net.onnx", "gives no gradients"),
     ],

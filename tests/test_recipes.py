@@ -1,7 +1,7 @@
 import pytest
 
 import feint
-from feint.benchmarks.models import HELD_OUT
+from feint.benchmarks.models import ATN_MODELS, HELD_OUT
 from feint.defenses.purifier import Purifier
 from feint.submission.generator import Generator
 from feint.training.recipe import check_recipe, load_recipe
@@ -14,6 +14,21 @@ def test_shipped_weights_come_from_the_bundled_recipe(name):
     assert network.card["steps"] == load_recipe(name).steps
     assert not set(network.card["sources"]) & set(HELD_OUT)
     assert network.path.stat().st_size <= 5_000_000
+
+
+@pytest.mark.parametrize("name", feint.available("recipes"))
+def test_every_bundled_recipe_loads(name):
+    assert load_recipe(name, ["steps=7", "batch_size=2"]).steps == 7
+
+
+@pytest.mark.parametrize(("name", "loss"), [("p-atn-caad", "prediction"), ("f-atn-caad", "feature")])
+def test_the_competition_entries_are_the_papers(name, loss):
+    recipe = load_recipe(name)
+    weights = {source.name: source.weight for source in recipe.ensemble.models}
+    assert set(weights) == set(ATN_MODELS) - {"inception_v3.tv_in1k"} and len(weights) == 10
+    assert {model: w for model, w in weights.items() if w != 1} == {"polynet.in1k": 0.5, "inception_v3.ens3_adv": 0.5}
+    assert (recipe.ensemble.gamma, recipe.enhance.noise.beta, recipe.ensemble.take_turns) == (-0.9, 6, False)
+    assert list(recipe.table()["losses"]) == [loss]
 
 
 def test_overrides_reach_tables_and_lists():

@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 import torch
 from pictures import contents, linf, load, random_pixels
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tiny_models import small_cnn
 
 import feint
@@ -60,7 +61,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(photos, tmp_path, monkey
     with (tmp_path / "cut" / "metrics.jsonl").open("a") as log:
         log.write('{"step": 3}\n{"ste')
     train(photos, tmp_path / "cut", resume=True)
-    assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
+    for name in ("checkpoint.safetensors", "metrics.jsonl"):
+        assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
 def test_a_run_is_never_overwritten_or_resumed_with_other_inputs(run, photos, colours):
@@ -79,17 +81,73 @@ def test_a_run_is_never_overwritten_or_resumed_with_other_inputs(run, photos, co
 def test_divergence_keeps_the_last_good_checkpoint(photos, tmp_path):
     with pytest.raises(feint.FeintError, match="diverged"):
         train(photos, tmp_path / "run", "optimizer.learning_rate=1e30")
-    assert all(tensor.isfinite().all() for tensor in Checkpoint.load(tmp_path / "run").network.values())
+    assert all(tensor.isfinite().all() for tensor in Checkpoint.load(tmp_path / "run").parts["network"].values())
 
 
-def test_streamed_and_cached_photos_agree_and_skip_damaged_ones(photos, tmp_path, monkeypatch, caplog):
+def test_streamed_and_cached_photos_agree(photos, monkeypatch):
+    cached, streamed = Photos(photos, torch.device("cpu")), Photos(photos, torch.device("cpu"))
+    cached.prepare()
+    monkeypatch.setattr(photos_module, "CACHE_LIMIT", 0)
+    assert set(streamed.prepare()) == {"count", "listing"} and streamed.cache is None
+    assert torch.equal(*(torch.cat([*each.batches(range(3), 3, 0)]) for each in (cached, streamed)))
+
+
+@pytest.mark.parametrize("limit", [0, 100], ids=["streamed", "cached"])
+def test_a_damaged_photo_is_named_once_and_skipped(photos, tmp_path, monkeypatch, caplog, limit):
     shutil.copytree(photos, tmp_path / "photos")
     (tmp_path / "photos" / "bad.jpg").write_text("no")
-    cached = Photos(tmp_path / "photos", torch.device("cpu"))
+    monkeypatch.setattr(photos_module, "CACHE_LIMIT", limit)
+    found = Photos(tmp_path / "photos", torch.device("cpu"))
+    found.prepare()
+    assert ("bad.jpg" in caplog.text) == bool(limit)  # a large folder is not read in advance
+    images = next(found.batches(range(1), 15, 0))
+    assert len(images.flatten(1)[:, ::997].unique(dim=0)) == 4 and caplog.text.count("bad.jpg") == 1
+
+
+def test_a_large_folder_resumes_a_run_that_hashed_its_contents(photos, tmp_path, monkeypatch):
+    train(photos, tmp_path / "run", steps=1)
     monkeypatch.setattr(photos_module, "CACHE_LIMIT", 0)
-    streamed = Photos(tmp_path / "photos", torch.device("cpu"))
-    assert streamed.cache is None and len(streamed) == 4 and "bad.jpg" in caplog.text
-    assert torch.equal(*(torch.cat([*each.batches(range(3), 3, 0)]) for each in (cached, streamed)))
+    train(photos, tmp_path / "run", steps=2, resume=True)
+    assert Checkpoint.load(tmp_path / "run").step == 2
+
+
+def test_photos_kept_out_are_never_trained_on(colours):
+    found = Photos(colours, torch.device("cpu"))
+    found.prepare()
+    kept = found.keep_out(3)
+    served = next(found.batches(range(1), 27, 0))
+    assert len(kept) == 3 and len(found) == 9
+    assert not any(torch.equal(image, other) for image in kept for other in served)
+
+
+def test_tensorboard_shows_losses_fooling_and_pictures(colours, tmp_path):
+    train(colours, tmp_path / "run", "validation.every=2")
+    board = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    rows = log_of(tmp_path / "run")
+    assert [event.value for event in board.Scalars("loss/cnn")] == pytest.approx([row["loss"] for row in rows])
+    assert [(e.step, e.value) for e in board.Scalars("fooled/cnn")] == [(r["step"], r["fooled"]["cnn"]) for r in rows]
+    assert [(image.step, image.width) for image in board.Images("samples")] == [(2, 3 * 299), (4, 3 * 299)]
+
+
+@pytest.fixture(scope="module")
+def filter_run(photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filter")
+    other = feint.UserModel(small_cnn(1), "other", 32)
+    feint.train("filter", photos, folder, settings=[*TINY, "steps=3"], models=other)
+    return folder
+
+
+@pytest.mark.parametrize("recipe", ["p-atn-single-filter", "p-atn-single-training-filter"])
+def test_only_the_training_filter_changes_and_its_sources_count_as_seen(photos, filter_run, tmp_path, recipe):
+    train(photos, tmp_path / "run", f"enhance.filter.run={filter_run}", recipe=recipe)
+    before, run = Checkpoint.load(filter_run).parts["network"], Checkpoint.load(tmp_path / "run")
+    changed = any(not torch.equal(tensor, run.parts["filter"][key]) for key, tensor in before.items())
+    assert changed == ("training" in recipe) and run.provenance["sources"] == ["cnn", "other"]
+
+
+def test_a_generator_is_no_filter(photos, run, tmp_path):
+    with pytest.raises(feint.FeintError, match="is no filter"):
+        train(photos, tmp_path / "new", f"enhance.filter.run={run}", recipe="p-atn-single-filter")
 
 
 @pytest.mark.parametrize("batch", [1, 3])

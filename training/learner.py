@@ -64,11 +64,14 @@ class Learner:
     def _mean_of_pieces(
         self, step: int, batches: tuple[Tensor, ...], gradients: list[Tensor], team: Team
     ) -> dict[str, Tensor]:
-        statistics = [buffer for name, buffer in self.network.named_buffers() if ".running_" in name]
-        before, after = [each.clone() for each in statistics], [torch.zeros_like(each) for each in statistics]
+        buffers = [
+            each for norm in self.network.modules() if isinstance(norm, nn.BatchNorm2d) for each in norm.buffers()
+        ]
+        statistics = [each for each in buffers if each.is_floating_point()]
+        before, after = [each.clone() for each in buffers], [torch.zeros_like(each) for each in statistics]
         losses: dict[str, Any] = defaultdict(float)
         for index, batch in enumerate(batches, team.rank * len(batches)):
-            torch._foreach_copy_(statistics, before)
+            torch._foreach_copy_(buffers, before)
             for name, loss in self._piece(step, index, batch).items():
                 losses[name] += loss
             torch._foreach_add_(after, statistics)

@@ -50,7 +50,7 @@ class Metrics:
 
     def show(self, step: int, stages: list[Tensor]) -> None:
         """A row for each photo, and a column for each stage."""
-        rows = torch.cat(stages, dim=3)[:PICTURES].clamp(0, 1)
+        rows = torch.cat(stages, dim=3)[:PICTURES].nan_to_num().clamp(0, 1)
         self.board.add_image("samples", torch.cat(list(rows), dim=1), step)
 
     def close(self) -> None:

@@ -76,10 +76,13 @@ class Model(nn.Module):
         left, top, right, bottom = self.declared.window(images.shape[3], images.shape[2])
         return resample(images[:, :, top:bottom, left:right], self.declared.size or SIDE)
 
-    def on_fitted(self, images: Tensor) -> Outputs:
+    def normalise(self, images: Tensor) -> Tensor:
         normalised = ((images.flip(1) if self.declared.bgr else images) - self.mean) / self.std
         layout = torch.contiguous_format if self.own else torch.channels_last  # a user's code may call view()
-        logits, features = self.run(normalised.to(self.dtype).contiguous(memory_format=layout))
+        return normalised.to(self.dtype).contiguous(memory_format=layout)
+
+    def on_fitted(self, images: Tensor) -> Outputs:
+        logits, features = self.run(self.normalise(images))
         if self.head is not None:
             logits = self.head(features)
         layers, self.seen = self.seen, []

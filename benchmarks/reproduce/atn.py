@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ...submission.attack import Attack
 from ...submission.budget import enforce
+from ...submission.errors import FeintError
 from ...submission.generator import Generator
 from ...submission.images import Pixels
 from ...submission.sign_noise import SignNoise
@@ -16,7 +17,7 @@ from ...training.zoo import load_model
 from ..layout import percent, with_interval
 from ..models import ATN_VICTIMS, HELD_OUT, SOURCES
 from ..report import Report
-from .findings import Table, black_box_mean, cells, short_name
+from .findings import Table, black_box_mean, cells, short_name, starred
 from .plots import Curves, plot_curves
 from .workshop import Workshop
 
@@ -60,12 +61,11 @@ class Atn:
         """Opens the data and the victims first, so that a missing one shows before any training."""
         self.shop, self.scale = shop, FULL if shop.full else REDUCED
         self.images, self.labels, _ = map(shop.data, ("nips17/images", "nips17/dev_dataset.csv", "photos"))
-        victims = [shop.victims] if shop.victims else [self.scale.cnns, self.scale.transformers]
-        groups = [[m for m in shop.classifiers(specs) if m.about.name != SOURCE] for specs in victims]
-        self.models = [*shop.classifiers([SOURCE]), *(model for group in groups for model in group)]
-        self.names = [model.about.name for model in self.models]
-        self.averaged = [model.about.name for model in groups[0]]
-        self.mean = "mean" if shop.victims else "CNN mean"
+        cnns, transformers = shop.open_victims(self.scale.cnns, self.scale.transformers)
+        self.averaged = [name for name in cnns if name != SOURCE]
+        if not self.averaged:
+            raise FeintError(f"{SOURCE} is the source; name at least one other victim")
+        self.names = [*shop.open_models([SOURCE]), *self.averaged, *transformers]
 
     def generator(self, recipe: str, *settings: str) -> Generator:
         return self.shop.generator(recipe, *self.scale.settings, *settings)
@@ -80,17 +80,23 @@ class Atn:
 
     def score(self, attacks: dict[str, Attack], defenses: Sequence[str] = ("none",), part: int = 1) -> Report:
         clean = self.shop.first(self.images, self.scale.images // (1 if self.shop.full else part), "nips17")
-        return self.shop.score(attacks, clean, self.models, eps=EPS, labels=self.labels, defenses=defenses)
+        return self.shop.score(attacks, clean, self.names, eps=EPS, labels=self.labels, defenses=defenses)
 
     def rates(self, report: Report, attack: str, defense: str = "none") -> list[str]:
         """Each model's fooling rate, starred if it is white-box, then the black-box mean and its true-label error."""
         each = cells(report, attack, self.names, defense)
         mean = black_box_mean(cells(report, attack, self.averaged, defense))
         means = [with_interval(mean), percent(mean["error_rate"])] if mean else ["-", "-"]
-        return [percent(row["fooling_rate"]) + r"\*" * (row["access"] == "white-box") for row in each] + means
+        return [starred(row, row["fooling_rate"]) for row in each] + means
 
     def table(self, report: Report, first: list[str], paper: list[str], rows: list[list[str]]) -> list[Table]:
-        header = [*first, *map(short_name, self.names), self.mean, "its error", *(f"paper: {name}" for name in paper)]
+        header = [
+            *first,
+            *map(short_name, self.names),
+            self.shop.mean_title,
+            "its error",
+            *(f"paper: {name}" for name in paper),
+        ]
         return [Table(f"Fooling rates in %, eps {EPS}, n = {report['images']['n']}; \\* is white-box", [header, *rows])]
 
     def table_1(self) -> list[Table]:
@@ -157,7 +163,7 @@ class Atn:
     def figure_2(self) -> list[Table]:
         trained = {eps: Clipped(self.generator("p-atn-single", f"eps={eps}")) for eps in TRAINED_EPS}
         clean = self.shop.first(self.images, self.scale.images // (1 if self.shop.full else 4), "nips17")
-        pair = [self.models[0], self.models[2 if self.shop.full and not self.shop.victims else 1]]
+        pair = [self.names[0], self.names[2 if self.shop.full and not self.shop.victims else 1]]
         curves: Curves = {}
         for eps in SWEPT_EPS:
             generator = trained[min(budget for budget in trained if budget >= eps)]

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..layout import percent
 from ..rates import Row, mean_row
 from ..report import Report
 
 FORMAT = 1
-KEPT = ("attack", "model", "defense", "access", "n", "fooling_rate", "error_rate", "clean_accuracy")
+KEPT = (
+    *("attack", "model", "defense", "access", "n", "fooling_rate", "error_rate", "clean_accuracy"),
+    *("clean_map", "map", "clean_jaccard", "jaccard"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ def black_box_mean(rows: Sequence[Row]) -> Row | None:
     return mean_row(unseen) if unseen else None
 
 
+def starred(row: Row, share: float) -> str:
+    return percent(share) + r"\*" * (row["access"] == "white-box")
+
+
 def short_name(model: str) -> str:
     return re.sub(r"^.*/|\.\w*in1k$|[_-]patch16[_-]224", "", model)
 
@@ -45,14 +53,13 @@ def page(findings: dict[str, Any]) -> str:
 
 def summary(report: Report) -> dict[str, Any]:
     """Enough of a score to check each figure of a table."""
-    if "feint_score" not in report:
-        return report
+    columns = [key for key in KEPT if key in report["results"][0]]
     return {
         "eps": report["eps"],
         "images": report["images"],
         "models": {model["name"]: [model["sha256"], model.get("hardware")] for model in report["models"]},
-        "columns": KEPT,
-        "cells": [[row.get(key) for key in KEPT] for row in report["results"]],
+        "columns": columns,
+        "cells": [[row[key] for key in columns] for row in report["results"]],
     }
 
 

@@ -2,10 +2,13 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ...submission.files import write_whole
+from ...submission.images import Pixels
 
 Curves = dict[str, dict[str, dict[int, float]]]  # panel, line, x
 
@@ -25,4 +28,31 @@ def plot_curves(path: Path, curves: Curves, x_label: str, y_label: str, log: boo
         axes.set(title=title, xlabel=x_label, ylabel=y_label, yscale="log" if log else "linear")
         axes.grid(alpha=0.3)
         axes.legend()
+    save(figure, path)
+
+
+def plot_surfaces(
+    path: Path, heights: dict[str, list[list[float]]], axis: list[float], x_label: str, y_label: str
+) -> None:
+    """Square grids over the same axes, on one scale of height."""
+    figure, top = Figure((3.4 * len(heights), 3.2), layout="constrained"), np.max([*heights.values()])
+    for place, (title, grid) in enumerate(heights.items(), 1):
+        axes: Any = figure.add_subplot(1, len(heights), place, projection="3d")
+        axes.plot_surface(*np.meshgrid(axis, axis), np.array(grid), cmap="viridis", vmin=0, vmax=top)
+        axes.set(title=title, xlabel=x_label, ylabel=y_label, zlim=(0, top))
+        axes.set_box_aspect(None, zoom=0.85)
+        axes.locator_params(nbins=4)
+    save(figure, path)
+
+
+def plot_images(path: Path, columns: dict[str, list[Pixels]]) -> None:
+    height = max(map(len, columns.values()))
+    figure = Figure((1.9 * len(columns), 1.9 * height + 0.3), layout="constrained")
+    for panels, (title, images) in zip(
+        figure.subplots(height, len(columns), squeeze=False).T, columns.items(), strict=True
+    ):
+        panels[0].set_title(title, size=10)
+        for axes, pixels in zip(panels, images, strict=True):
+            axes.imshow(pixels)
+            axes.set_axis_off()
     save(figure, path)

@@ -6,11 +6,12 @@ from typing import Any
 
 from ...submission.files import write_whole
 from ..cache import library_versions
+from .apr import Apr
 from .atn import Atn
 from .findings import page, summary, to_json
 from .workshop import Workshop
 
-PAPERS = {"atn": Atn}
+PAPERS = {"atn": Atn, "apr": Apr}
 
 
 def run_experiments(names: list[str], shop: Workshop) -> Iterator[dict[str, Any]]:

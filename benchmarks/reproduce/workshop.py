@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from ...defenses.chain import parse_defense
 from ...defenses.classifier import Classifier
 from ...submission.attack import Attack
 from ...submission.errors import FeintError
-from ...submission.files import write_whole
+from ...submission.files import read_text, write_whole
 from ...submission.folder import attack_folder
 from ...submission.generator import Generator
 from ...submission.plan import find_clean_images, plan_outputs
@@ -25,11 +24,15 @@ from ...training.loop import Job
 from ...training.photos import listing_digest
 from ...training.recipe import load_recipe
 from ...training.start import start
+from ..attack_folder import AttackFolder
 from ..cache import Cache
-from ..models import open_classifiers
+from ..models import declare_all, open_classifiers
 from ..predictions import Predictions
 from ..report import Report, build_report
+from ..report_files import write_json
 from ..scoring import Scoring
+from ..tasks import TASKS
+from ..tasks.run import open_victims, score_task
 from ..truth import TruthFiles
 
 log = logging.getLogger(__name__)
@@ -65,7 +68,8 @@ class Workshop:
         if self.out.exists() and not (self.out / MARK).exists() and (self.out.is_file() or any(self.out.iterdir())):
             raise FeintError(f"{self.out} exists and feint reproduce did not make it; choose a new or empty folder")
         self.device = self.job.team.device
-        self._open = cache(lambda spec: open_classifiers([spec], self.device.type, "auto")[0])
+        self.mean_title = "mean" if self.victims else "CNN mean"
+        self.classifiers: dict[str, Classifier] = {}
 
     def data(self, name: str) -> Path:
         if not (self.data_folder / name).exists():
@@ -76,8 +80,20 @@ class Workshop:
         write_whole(self.out / MARK, [])
         return self.out.joinpath(*parts)
 
-    def classifiers(self, specs: Sequence[Any]) -> list[Classifier]:
-        return [self._open(spec) for spec in specs]
+    def open_models(self, specs: Sequence[Any]) -> list[str]:
+        """Load each once, and return the names to score them by."""
+        declared = declare_all(specs) if specs else {}
+        for name in declared.keys() - self.classifiers.keys():
+            (self.classifiers[name],) = open_classifiers([declared[name]], self.device.type, "auto")
+        return list(declared)
+
+    def open_victims(self, cnns: Sequence[str], transformers: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Those to take the mean of, and the others."""
+        return (
+            (self.open_models(self.victims), [])
+            if self.victims
+            else (self.open_models(cnns), self.open_models(transformers))
+        )
 
     def first(self, source: Path, count: int, title: str) -> Path:
         """A copy of the first images, by name."""
@@ -94,8 +110,7 @@ class Workshop:
         """Each set of settings and photos has a run folder of its own."""
         recipe = load_recipe(name, [*settings, *self.settings])
         table = json.dumps(recipe.model_dump(exclude_defaults=True)).replace(json.dumps(f"{self.out}/")[1:-1], "")
-        digest = sha256((table + listing_digest(photos, find_clean_images(photos))).encode()).hexdigest()
-        run = self.place("runs", f"{name}-{digest[:6]}")
+        run = self.place("runs", f"{name}-{_short_hash(table + _stamp(photos))}")
         if not _finished(run):
             log.info("Training %s", run)
             start(recipe, photos, run, replace(self.job, resume=True), {})
@@ -111,7 +126,7 @@ class Workshop:
         return Generator(file, "cpu")
 
     def attack(self, attack: Attack, clean: Path, eps: int) -> Path:
-        digest = sha256(json.dumps(attack.identity).encode()).hexdigest()[:6]
+        digest = _short_hash(json.dumps(attack.identity))
         folder = self.place("attacks", clean.name, f"{attack.identity['attack']}-{digest}-eps-{eps}")
         attack_folder(attack, plan_outputs(clean, folder, False), eps, resume=True, progress=self.job.progress)
         return folder
@@ -120,27 +135,49 @@ class Workshop:
         self,
         attacks: dict[str, Attack],
         clean: Path,
-        models: Sequence[Classifier],
+        models: Sequence[str],
         *,
         eps: int,
         labels: Path | None,
         defenses: Sequence[str] = ("none",),
     ) -> Report:
         """Attack `clean` with each, and report under the attacks' titles."""
-        folders = [self.attack(attack, clean, eps) for attack in attacks.values()]
-        scoring = Scoring(clean, folders, [parse_defense(spec) for spec in defenses], eps, seed=0, control=False)
-        for folder, title in zip(scoring.attacks, attacks, strict=True):
-            folder.name = title
+        scoring = self._scoring(attacks, clean, eps, defenses)
         truth = TruthFiles(labels, None, None, scoring.names)
         with closing(Cache(self.place("predictions.sqlite"))) as kept:
-            predictions = Predictions(models, kept, seed=0)
-            scoring.classify(predictions, self.job.progress, gallery_wanted=False)
+            predictions = Predictions([self.classifiers[name] for name in models], kept, seed=0)
+            scoring.classify(predictions, self.job.progress)
         report = build_report(scoring, predictions, truth)
         for model in report["models"]:
             if model["labels_refused"]:
                 raise FeintError(model["labels_refused"])
         self.scores.append(report)
         return report
+
+    def score_task(self, task: str, attacks: dict[str, Attack], clean: Path, labels: Path, eps: int) -> Report:
+        scoring = self._scoring(attacks, clean, eps, ["none"])
+        inputs = [clean.name, [folder.name for folder in scoring.folders], _stamp(labels), self.device.type]
+        kept = self.place("scores", f"{task}-{_short_hash(json.dumps(inputs))}.json")
+        if not kept.exists():
+            victims = open_victims(task, [TASKS[task][0]], labels, scoring.names, self.device.type, "auto")
+            write_json(kept, score_task(task, scoring, victims, self.job.progress))
+        self.scores.append(json.loads(read_text(kept)))
+        return self.scores[-1]
+
+    def _scoring(self, attacks: dict[str, Attack], clean: Path, eps: int, defenses: Sequence[str]) -> Scoring:
+        folders = [self.attack(attack, clean, eps) for attack in attacks.values()]
+        distinct = list(dict.fromkeys(folders))  # --set can make two attacks the same
+        scoring = Scoring(clean, distinct, [parse_defense(spec) for spec in defenses], eps, seed=0, control=False)
+        scoring.attacks = [AttackFolder(*pair, scoring.names, eps) for pair in zip(folders, attacks, strict=True)]
+        return scoring
+
+
+def _short_hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:6]
+
+
+def _stamp(path: Path) -> str:
+    return listing_digest(path, find_clean_images(path)) if path.is_dir() else listing_digest(path.parent, [path.name])
 
 
 def _finished(run: Path) -> bool:

@@ -40,7 +40,7 @@ def print_report(report: dict[str, Any]) -> None:
 
     console = Console(width=1000, highlight=False)  # a narrow terminal must not cut a figure short
     for content in layout.tables(report):
-        figures = range(3, len(content.header) - 1)
+        figures = range(3, len(content.header) - (report["task"] == "classification"))
         columns = [
             Column(title.replace(" ", "\n", i in figures), justify="right" if i in figures else "left")
             for i, title in enumerate(content.header)
@@ -50,7 +50,9 @@ def print_report(report: dict[str, Any]) -> None:
             for row in block:
                 table.add_row(*(Text(printable(cell)) for cell in row), end_section=row is block[-1])
         console.print(Text(printable(content.title), "bold"), table, "")
-    print(textwrap.fill(layout.LEGEND, 100), textwrap.fill(layout.CAVEAT, 100, break_on_hyphens=False), sep="\n\n")
+    print(
+        textwrap.fill(layout.legend(report), 100), textwrap.fill(layout.CAVEAT, 100, break_on_hyphens=False), sep="\n\n"
+    )
 
 
 def print_standings(standings: "Standings") -> None:

@@ -46,11 +46,14 @@ def attack(
 def score(
     clean: Annotated[Path, Argument(metavar="CLEAN", help="The folder that was attacked.")],
     adversarial: Annotated[list[Path], Argument(metavar="ADVERSARIAL...", help="A folder for each attack.")],
+    task: Annotated[str, Option(metavar="NAME", help="Or detection, or segmentation.")] = "classification",
     models: Models = None,
     defenses: Annotated[
         list[str] | None, Option(metavar="A,B", help="Each is scored; chain with +, as in jpeg:75+noise.")
     ] = None,
-    labels: Annotated[Path | None, Option(metavar="CSV|DIR", help="True labels, or class folders.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="CSV|DIR", help="True labels or class folders; for other tasks, boxes or masks.")
+    ] = None,
     targets: Targets = None,
     label_base: LabelBase = None,
     eps: Eps = "16",
@@ -69,7 +72,7 @@ def score(
         lambda meter: feint.score(
             clean, adversarial, models=joined(models), defenses=joined(defenses) or "none", labels=labels,
             targets=targets, label_base=label_base, eps=eps, json=json, csv=csv, html=html, control=control,
-            cache=cache, precision=precision, seed=seed, device=device, overwrite=overwrite, progress=meter,
+            cache=cache, precision=precision, seed=seed, device=device, overwrite=overwrite, task=task, progress=meter,
         ),
         print_report,
     )  # fmt: skip

@@ -13,6 +13,7 @@ from ...submission.budget import add_direction
 from ...submission.errors import FeintError
 from ...submission.images import Pixels, resize
 from ..classifier import to_tensor
+from ..model import resample
 from .autoencoder import Autoencoder, squared_error
 from .sign_steps import climb
 from .surrogates import Surrogates
@@ -25,9 +26,11 @@ REACH = 2.5  # a short stage takes steps of more than a level, so that together 
 
 def reconstruction(network: Autoencoder, clean: Tensor, classes: Sequence[int | None]) -> Objective:
     """The first stage's objective. An image of no known class is taken to be of the class that it is restored as."""
-    prototypes = network.prototypes
-    if prototypes is None:
+    if network.prototypes is None:
         return lambda images: squared_error(network(images)[0], clean[:, None])
+    prototypes = resample(network.prototypes.flatten(0, 1), clean.shape[-1] // 4).unflatten(
+        0, network.prototypes.shape[:2]
+    )
 
     def closeness(images: Tensor) -> Tensor:
         """N × classes × decoders."""
@@ -42,7 +45,7 @@ def reconstruction(network: Autoencoder, clean: Tensor, classes: Sequence[int | 
 def along(network: Autoencoder, clean: Tensor, guide: Tensor) -> Objective:
     """ILA: the features' projection on the guide's displacement. Its gradient is that of the paper's dot product."""
     displacement = network.encode(guide).float() - network.encode(clean).float()
-    direction = displacement / displacement.norm(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)
+    direction = F.normalize(displacement, dim=(1, 2, 3))  # type: ignore[arg-type]
     return lambda images: (network.encode(images) * direction).sum((1, 2, 3))
 
 
@@ -58,11 +61,14 @@ def perturb(network: Autoencoder, clean: Tensor, classes: Sequence[int | None], 
 class SurrogateAttack(Attack):
     threaded = False
 
-    def __init__(self, run: Path, steps: int | None, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, run: Path, steps: int | None, device: torch.device, dtype: torch.dtype, side: int | None = None
+    ) -> None:
         self.steps = STEPS if steps is None else steps
         if self.steps < 3:
             raise FeintError("apr takes at least 3 steps: two thirds for I-FGSM, and one for ILA")
         self.surrogates, self.device = Surrogates(run, device, dtype), device.type
+        self.side = side or self.surrogates.side
         self.batch_size = 32 if device.type == "cuda" else 4
         self.identity = {
             "attack": "apr",
@@ -70,6 +76,7 @@ class SurrogateAttack(Attack):
             "sources": [],
             "precision": [str(dtype)],
             "steps": self.steps,
+            "side": self.side,
         }
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:
@@ -77,8 +84,8 @@ class SurrogateAttack(Attack):
 
     @torch.inference_mode(False)
     def batch(self, images: Sequence[Pixels], eps: int) -> list[Pixels]:
-        """Each image is attacked at the surrogate's size, and the change is stretched to its own."""
-        results, side = list(images), self.surrogates.side
+        """Each image is attacked as a square of `side` pixels, and the change is stretched to its own."""
+        results, side = list(images), self.side
         members: dict[int, dict[int, int | None]] = defaultdict(dict)
         for place, pixels in enumerate(images if eps else ()):
             surrogate, members[surrogate][place] = self.surrogates.home(pixels)

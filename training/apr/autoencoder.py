@@ -26,6 +26,8 @@ class Block(nn.Module):
 class Autoencoder(nn.Module):
     """Takes RGB in [0, 1]. Its restorations are N × decoders × 3 × H × W."""
 
+    prototypes: Tensor | None  # classes × decoders × 3 × side/4 × side/4
+
     def __init__(self, settings: SurrogateSettings, classes: int = 0) -> None:
         super().__init__()
         width = settings.width
@@ -35,10 +37,10 @@ class Autoencoder(nn.Module):
             *_normed(nn.Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
             *(Block(4 * width) for _ in range(settings.blocks)),
         )
-        self.prototypes: Tensor | None = None  # classes × decoders × 3 × side/4 × side/4
+        self.register_buffer("prototypes", None)
         if settings.mode == "prototypical":
             count, side = settings.decoders, settings.side // 4
-            self.prototypes = nn.Buffer(torch.zeros(classes, count, 3, side, side))
+            self.prototypes = torch.zeros(classes, count, 3, side, side)
             # The decoders lie side by side in the channels.
             layers = _normed(_reflecting(4 * width, count * 2 * width, bias=True))
             layers.append(_reflecting(count * 2 * width, count * 3, bias=True, groups=count))

@@ -74,12 +74,12 @@ def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job)
     settings, team = recipe.surrogate, job.team
     fit = partial(resize, width=settings.side, height=settings.side)
     prototypical = settings.mode == "prototypical"
+    grouped = prototypical or settings.group is not None
     whole = Photos(images, team.device, fit=fit)
-    whole.prepare(job.progress, read_all=prototypical or settings.group is not None)
+    if grouped:
+        whole.prepare(job.progress, read_all=True)  # so that damaged images take no place in a group
     names = whole.names
     del whole
-    if len(names) < 2:
-        raise FeintError(f"a surrogate needs at least two images, and {images} holds one")
     if prototypical and (len(by_class(names)) < 2 or not all("/" in name for name in names)):
         raise FeintError(f"prototypical training needs two or more classes: put each in its own folder in {images}")
 
@@ -87,8 +87,10 @@ def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job)
         photos = (ClassPhotos if prototypical else Photos)(images, team.device, group, fit)
 
         def build(dtype: torch.dtype) -> Restoration:
+            if len(photos) < 2:
+                raise FeintError(f"a surrogate needs at least two images, and {images} holds one")
             learner = Restoration(recipe, photos, dtype)
-            if prototypical or settings.group:
+            if grouped:
                 learner.provenance["images"] = {
                     fingerprint(read_picture(images / group[index]).pixels): label
                     for label, indices in enumerate(photos.strata)

@@ -10,7 +10,7 @@ from ..settings import Settings
 
 class SurrogateSettings(Settings):
     mode: Literal["rotation", "jigsaw", "prototypical", "naive"]
-    side: Annotated[int, Field(ge=8, multiple_of=4)] = 224
+    side: Annotated[int, Field(ge=8, multiple_of=4)] = 224  # of the training images
     width: PositiveInt = 64  # channels at full size; the encoder ends with four times as many
     blocks: NonNegativeInt = 3
     decoders: PositiveInt = 20  # in prototypical mode

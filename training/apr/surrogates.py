@@ -22,6 +22,9 @@ from .recipe import SurrogateRecipe
 
 log = logging.getLogger(__name__)
 
+# A surrogate may train on smaller images, but a change found at their size is too coarse once it is stretched.
+SMALLEST_SIDE = 224
+
 
 def open_surrogate(folder: Path) -> tuple[Autoencoder, SurrogateRecipe, Checkpoint]:
     checkpoint = Checkpoint.load(folder)
@@ -49,7 +52,7 @@ class Surrogates:
             images = checkpoint.provenance.get("images", {})
             self.homes = {key: (index, label) for key, label in images.items()} | self.homes
             digest.update(json.dumps([weights_digest(network), self.recipe.surrogate.side, images]).encode())
-        self.digest, self.side = digest.hexdigest(), self.recipe.surrogate.side
+        self.digest, self.side = digest.hexdigest(), max(SMALLEST_SIDE, self.recipe.surrogate.side)
         self.network = lru_cache(maxsize=4)(self._load)
 
     def home(self, pixels: Pixels) -> tuple[int, int | None]:
@@ -58,11 +61,11 @@ class Surrogates:
 
     def _load(self, index: int) -> Autoencoder:
         network = open_surrogate(self.folders[index])[0]
-        features = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
-        for name in ("encoder", "decoder"):
-            part = getattr(network, name)
-            setattr(network, name, channels_last(fold_batch_norms(part, features), self.device, self.dtype))
-            features = part.float().cpu()(features)
+        probe = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        encoder = fold_batch_norms(network.encoder, probe)
+        decoder = fold_batch_norms(network.decoder, encoder(probe))
+        network.encoder = channels_last(encoder, self.device, self.dtype)
+        network.decoder = channels_last(decoder, self.device, self.dtype)
         return network.requires_grad_(False).to(self.device)
 
 

@@ -1,0 +1,20 @@
+"""What the speed benchmarks share. Linux only."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from timeit import timeit
+
+from ..submission.parallel import usable_cores
+
+
+def processor() -> str:
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{name[1] if name else 'CPU'}, {usable_cores()} cores"
+
+
+def side_by_side(ours: Callable[[], object], plain: Callable[[], object], repeats: int) -> dict[str, float]:
+    """Median seconds. They take turns, so that both meet the same load, and the first turn only warms up."""
+    turns = [(timeit(ours, number=1), timeit(plain, number=1)) for _ in range(repeats + 1)][1:]
+    return {"feint": median(turn[0] for turn in turns), "plain": median(turn[1] for turn in turns)}

@@ -1,0 +1,76 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import feint
+from feint.training.checkpoint import NAME, Checkpoint
+
+MODEL = f"{Path(__file__).parent / 'tiny_models.py'}:small_cnn"
+GENERATOR = ["network.widths=[4, 8]", "network.blocks=[0, 1]", "optimizer.warmup=0"]
+SURROGATE = ["surrogate.side=16", "surrogate.width=8", "surrogate.group=6"]
+EAGER_TO_SAVE = "from feint.training import loop; loop.SECONDS_A_CHECKPOINT = 0; from feint.cli import main; main()"
+
+
+def arguments(recipe, images, run, settings, models=None):
+    changes = [part for setting in settings for part in ("--set", setting)]
+    return ["train", recipe, "--images", images, "--out", run, *changes, *(["--models", models] if models else [])]
+
+
+def torchrun(*rest):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*launcher, "--nproc-per-node=2", "-m", "feint", *rest, "--device", "cpu"]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture
+def one_thread():
+    """As torchrun gives each process, so that sums run in the same order."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "models", "folder"),
+    [("f-atn", GENERATOR, MODEL, ""), ("apr-prototypical", SURROGATE, None, "group-0002")],
+    ids=["generator", "surrogates"],
+)
+def test_two_processes_learn_what_one_does(colours, tmp_path, one_thread, recipe, settings, models, folder):
+    settings = [*settings, "steps=3", "batch_size=4"]
+    result = torchrun(*arguments(recipe, colours, tmp_path / "two", settings, models))
+    assert result.returncode == 0 and result.stderr.count("Done") == 1, result.stderr
+    feint.train(recipe, colours, tmp_path / "one", settings=[*settings, "micro_batches=2"], models=models, device="cpu")
+    one, two = (Checkpoint.load(tmp_path / name / folder) for name in ("one", "two"))
+    assert "2 processes" in two.provenance["hardware"][0]
+    torch.testing.assert_close(*(run.parts["network"] for run in (one, two)), atol=1e-4, rtol=1e-3)
+    logs = [(tmp_path / name / folder / "metrics.jsonl").read_text().splitlines() for name in ("one", "two")]
+    assert json.loads(logs[0][-1])["losses"] == pytest.approx(json.loads(logs[1][-1])["losses"], rel=1e-3)
+
+
+def test_a_batch_that_cannot_be_shared_is_refused(colours, tmp_path):
+    with pytest.raises(feint.FeintError, match="batch_size must be a multiple of 3"):
+        feint.train("f-atn", colours, tmp_path / "run", settings=["batch_size=4", "micro_batches=3"], models=MODEL)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(colours, tmp_path):
+    settings = [*GENERATOR, "steps=30", "batch_size=2"]
+    command = [sys.executable, "-c", EAGER_TO_SAVE, *arguments("f-atn", colours, tmp_path / "cut", settings, MODEL)]
+    with subprocess.Popen([*command, "--device", "cpu"], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (
+            (tmp_path / "cut" / NAME).exists() and Checkpoint.load(tmp_path / "cut").step
+        ):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGKILL)
+    assert 0 < Checkpoint.load(tmp_path / "cut").step < 30
+    for name in ("cut", "whole"):
+        feint.train("f-atn", colours, tmp_path / name, settings=settings, models=MODEL, resume=True, device="cpu")
+    assert (tmp_path / "cut" / NAME).read_bytes() == (tmp_path / "whole" / NAME).read_bytes()
+    assert not list((tmp_path / "cut").glob(".*"))

@@ -1,0 +1,31 @@
+"""Grad-CAM: where a CNN looks for its answer."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from matplotlib import colormaps
+
+from ..submission.images import Pixels
+from .classifier import to_tensor
+from .model import Model
+
+
+def has_feature_map(model: Model) -> bool:
+    return model.probe().features.ndim == 4
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def grad_cam(model: Model, pixels: Pixels) -> np.ndarray:
+    """For the model's best class, from 0 to 1, at the image's size."""
+    images = model.fit(to_tensor([pixels], model.mean.device)).requires_grad_()
+    logits, features = model.run(model.normalise(images))
+    assert logits is not None
+    (gradient,) = torch.autograd.grad(logits.max(), features)
+    heat = (gradient.float().mean((2, 3), keepdim=True) * features.detach().float()).sum(1, keepdim=True).relu()
+    return F.interpolate(heat / heat.max().clamp(min=1e-30), pixels.shape[:2], mode="bilinear")[0, 0].cpu().numpy()
+
+
+def with_attention(model: Model, pixels: Pixels) -> Pixels:
+    colours = colormaps["turbo"](grad_cam(model, pixels), bytes=True)[..., :3]
+    return np.asarray(pixels // 2 + colours // 2)
