@@ -1,6 +1,6 @@
-"""Render the committed results into a Markdown page, between its `<!-- table -->` and `<!-- end -->` marks.
+"""Render the committed results into Markdown pages, between their `<!-- table -->` and `<!-- end -->` marks.
 
-python -m feint.benchmarks.result_tables docs/results.md
+python -m feint.benchmarks.result_tables docs/*.md
 """
 
 import json
@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .layout import percent, with_interval
+from .reproduce import EXPERIMENTS
+from .reproduce.findings import markdown, page
 
 Rows = list[list[str]]
 
@@ -77,18 +79,27 @@ def peers() -> Rows:
     return rows
 
 
-TABLES: dict[str, Callable[[], Rows]] = {table.__name__: table for table in (generators, defenses, sizes, speed, peers)}
+def apr_speed() -> Rows:
+    rows = [["seconds for a batch", "feint", "plain float32 loop", "times as fast"]]
+    for name, seconds in load("apr-speed")["seconds"].items():
+        ours, plain = seconds["feint"], seconds["plain"]
+        rows.append([name, f"{ours:.2f}", f"{plain:.2f}", f"{plain / ours:.1f}"])
+    return rows
 
 
-def render(page: str) -> str:
-    def table(mark: re.Match[str]) -> str:
-        header, *body = TABLES[mark[1]]()
-        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body)]
-        return "\n".join([f"<!-- {mark[1]} -->", "", *lines, "", "<!-- end -->"])
+TABLES: dict[str, Callable[[], Rows]] = {
+    table.__name__: table for table in (generators, defenses, sizes, speed, peers, apr_speed)
+}
 
-    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+def render(text: str) -> str:
+    def block(mark: re.Match[str]) -> str:
+        content = page(load(f"papers/{mark[1]}")) if mark[1] in EXPERIMENTS else markdown(TABLES[mark[1]]())
+        return f"<!-- {mark[1]} -->\n\n{content}\n\n<!-- end -->"
+
+    return re.sub(r"<!-- ([\w-]+) -->.*?<!-- end -->", block, text, flags=re.DOTALL)
 
 
 if __name__ == "__main__":
-    path = Path(sys.argv[1])
-    path.write_text(render(path.read_text(encoding="utf-8")), encoding="utf-8")
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(render(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -29,6 +29,13 @@ def train(images, run, *settings, mode="rotation", steps=2, **options):
     return run
 
 
+@pytest.fixture(scope="module", autouse=True)
+def small_attacks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("feint.training.apr.surrogates.SMALLEST_SIDE", 32)
+        yield
+
+
 @pytest.fixture(scope="module")
 def surrogate(photos, tmp_path_factory):
     return train(photos, tmp_path_factory.mktemp("surrogate"), "optimizer.learning_rate=0.01", steps=40)

@@ -5,10 +5,11 @@ from feint.benchmarks import result_tables
 from feint.defenses.purifier import Purifier
 
 
-def test_the_page_shows_the_committed_results():
-    page = (Path(__file__).parents[1] / "docs" / "results.md").read_text(encoding="utf-8")
-    assert page.count("<!-- end -->") == len(result_tables.TABLES)
-    assert result_tables.render(page) == page
+def test_the_pages_show_each_committed_result_once():
+    pages = "".join(path.read_text(encoding="utf-8") for path in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    for name in (*result_tables.TABLES, *feint.available("experiments")):
+        assert pages.count(f"<!-- {name} -->") == 1
+    assert result_tables.render(pages) == pages
 
 
 def test_the_results_are_of_the_shipped_weights():

@@ -70,13 +70,13 @@ class Atn:
     def generator(self, recipe: str, *settings: str) -> Generator:
         return self.shop.generator(recipe, *self.scale.settings, *settings)
 
-    def gradient(self, method: str, sources: Sequence[str] = (SOURCE,)) -> Attack:
+    def gradient(self, method: str, sources: Sequence[str]) -> Attack:
         device = self.shop.device
         return GradientAttack(method, [load_model(name, device, fastest_dtype(device)) for name in sources])
 
     @cached_property
     def baselines(self) -> dict[str, Attack]:
-        return {name: self.gradient(name.lower()) for name in ("FGSM", "PGD", "MI-FGSM")}
+        return {name: self.gradient(name.lower(), [SOURCE]) for name in ("FGSM", "PGD", "MI-FGSM")}
 
     def score(self, attacks: dict[str, Attack], defenses: Sequence[str] = ("none",), part: int = 1) -> Report:
         clean = self.shop.first(self.images, self.scale.images // (1 if self.shop.full else part), "nips17")

@@ -1,0 +1,106 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+from pictures import linf, load
+from tiny_models import small_cnn
+
+import feint
+from feint.benchmarks.reproduce import apr, apr_pictures, atn, findings, workshop
+from feint.submission.generator import Generator
+from feint.training.apr import surfaces, surrogates
+from feint.training.apr.autoencoder import Autoencoder
+from feint.training.apr.recipe import SurrogateSettings
+
+VICTIM = feint.UserModel(small_cnn(), "victim", 32)
+
+
+@pytest.fixture
+def stand_in(tmp_path):
+    """An untrained timm model, in place of the downloads."""
+    torch.manual_seed(0)
+    safetensors.torch.save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "test_resnet.x.safetensors")
+    return str(tmp_path / "test_resnet.x.safetensors")
+
+
+@pytest.fixture
+def data(photos, colours, tmp_path):
+    for name, source in {"photos": photos, "nips17/images": photos, "fewshot": colours}.items():
+        shutil.copytree(source, tmp_path / "data" / name)
+    (tmp_path / "data" / "nips17" / "dev_dataset.csv").touch()
+    return tmp_path / "data"
+
+
+def test_figure_2_trains_what_is_missing_and_then_reuses_it(data, stand_in, tmp_path, monkeypatch):
+    for name, value in {"SOURCE": stand_in, "TRAINED_EPS": (16,), "SWEPT_EPS": (4, 16)}.items():
+        monkeypatch.setattr(atn, name, value)
+    settings = ["steps=2", "network.widths=[4, 8]", "network.blocks=[0, 0]", f"ensemble.models.0.name={stand_in}"]
+    options = {"settings": settings, "models": VICTIM, "limit": 2}
+    (first,) = feint.reproduce("atn-figure-2", data, tmp_path / "out", **options)
+    assert [row[1] for row in first["tables"][0]["rows"][1:]] == ["P-ATN", "MI-FGSM", "sign noise"] * 2
+    assert [cell[3] for cell in first["scores"][0]["cells"][:2]] == ["white-box", "black-box"]
+    assert json.loads((tmp_path / "out" / "atn-figure-2.json").read_text())["tables"] == first["tables"]
+    assert load(tmp_path / "out" / "atn-figure-2.png").ndim == 3
+
+    made = {
+        path: path.stat().st_mtime_ns for part in ("runs", "attacks") for path in (tmp_path / "out" / part).rglob("*")
+    }
+    monkeypatch.setattr(workshop, "start", None)
+    assert feint.reproduce("atn-figure-2", data, tmp_path / "out", **options) == [first]
+    assert made == {path: path.stat().st_mtime_ns for path in made}
+
+
+def test_the_few_shot_table_and_pictures(data, colour_model, stand_in, tmp_path, monkeypatch):
+    monkeypatch.setattr(apr, "REDUCED", replace(apr.REDUCED, attack_steps=3))
+    monkeypatch.setattr(surrogates, "SMALLEST_SIDE", 16)
+    monkeypatch.setattr(apr_pictures, "WATCHED", stand_in)
+    options = {
+        "settings": ["steps=1", "surrogate.side=8", "surrogate.width=4", "surrogate.blocks=0"],
+        "models": colour_model,
+    }
+    (found,) = feint.reproduce("apr-few-shot", data, tmp_path / "out", **options)
+    rows = {row[0]: row[1:] for row in found["tables"][0]["rows"]}
+    assert len(found["runs"]) == 7 and rows["none"][0] == "100.0" and rows["jigsaw, APR"][-1] == "24.8"
+    feint.reproduce("apr-pictures", data, tmp_path / "out", **options)
+    assert len([*(tmp_path / "out").glob("apr-*.png"), *(tmp_path / "out").glob("apr-*.jpg")]) == 4
+
+
+def test_a_clipped_generator_keeps_its_pattern(photos):
+    generator, clean = Generator("p-atn"), load(photos / "coffee.png")
+    whole, clipped = generator(clean, 16).astype(int) - clean, atn.Clipped(generator)(clean, 4)
+    assert linf(clipped, clean) == 4 and (clipped.astype(int) - clean == whole.clip(-4, 4)).all()
+
+
+def test_a_landscapes_directions_are_as_long_as_each_filter():
+    network = Autoencoder(SurrogateSettings(mode="naive", width=2, blocks=0))
+    direction = surfaces.filter_normalised(network, torch.manual_seed(0))
+    for name, filters in (("encoder.3.weight", 0), ("decoder.0.weight", 1)):
+        ours, theirs = (
+            t.transpose(0, filters).flatten(1).norm(dim=1) for t in (direction[name], network.get_parameter(name))
+        )
+        torch.testing.assert_close(ours, theirs)
+    assert "encoder.1.weight" not in direction
+
+
+def test_names_stay_text_in_a_table():
+    assert findings.markdown([["a|b"], ["<i>[x](y)"]]).splitlines()[::2] == [r"| a\|b |", r"| \<i>\[x](y) |"]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "out", "options", "cause"),
+    [
+        ("atn-table1", "new", {}, "did you mean 'atn-table-1'"),
+        ("atn", "new", {"scale": "ful"}, "did you mean 'full'"),
+        ("apr-detection", "new", {}, "coco/images does not exist; it should hold COCO"),
+        ("atn", "data", {}, "did not make it"),
+        ("atn", "new", {"models": "polynet.in1k"}, "FEINT_WEIGHTS"),
+    ],
+)
+def test_bad_input_is_named_before_anything_is_written(data, tmp_path, experiment, out, options, cause):
+    with pytest.raises(feint.FeintError, match=cause):
+        feint.reproduce(experiment, data, tmp_path / out, **options)
+    assert not (tmp_path / "new").exists() and not (data / "runs").exists()
