@@ -79,8 +79,8 @@ class AttackFolder:
         if any(model.facts["sha256"] in stamp.get("weights", ()) for stamp in stamps):
             return "white-box"
         if any(is_among(model, stamp.get("sources", ())) for stamp in stamps):
-            # Users' modules often share a name, and their weights would have matched.
-            return "unknown" if model.origin == "module" else "white-box"
+            # Users' modules and files often share a name, and their weights would have matched.
+            return "unknown" if model.origin in ("module", "file") else "white-box"
         # A user's model may be a source in another form: an export of theirs, or of an ImageNet model.
         may_be_hub_model = model.origin != "hub" and model.imagenet_sized
         in_disguise = any(s.get("own_sources") or (may_be_hub_model and s.get("sources")) for s in stamps)

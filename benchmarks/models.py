@@ -8,7 +8,7 @@ from typing import Any
 
 from ..defenses.classifier import About, Classifier
 from ..defenses.onnx_classifier import OnnxClassifier
-from ..defenses.user_model import UserModel, declare
+from ..defenses.user_model import UserModel, declare, without_folders
 from ..submission.errors import FeintError
 from ..submission.images import CLASSES
 
@@ -65,7 +65,7 @@ def declare_all(specs: Sequence[Any]) -> dict[str, UserModel | str]:
     """Each model by its name in reports."""
     found: dict[str, UserModel | str] = {}
     for model in map(declare, specs):
-        name = model if isinstance(model, str) else model.title
+        name = without_folders(model) if isinstance(model, str) else model.title
         if name in found:
             raise FeintError(f"two models are named {name}; drop one, or declare another name for it")
         found[name] = model

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..submission.errors import FeintError
 from ..submission.images import CLASSES, Pixels
 
+Origin = Literal["hub", "file", "onnx", "module"]
+
 
 @dataclass(frozen=True)
 class About:
@@ -18,7 +20,7 @@ class About:
     classes: int
     aliases: Sequence[Sequence[str]] | None  # each class's names, the one to show first
     facts: dict[str, Any]  # the weights' hash, preprocessing, precision and device
-    origin: Literal["hub", "onnx", "module"]
+    origin: Origin
 
     @property
     def cacheable(self) -> bool:

@@ -11,6 +11,7 @@ from ..submission.files import read_toml
 from .user_code import names_code
 
 WEIGHTS = (".safetensors", ".pth", ".pt", ".ckpt")
+SURROGATE = "apr:"  # before a run folder
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ class UserModel:
 
 def may_run_code(text: str) -> bool:
     return names_code(text) or text.lower().endswith(".toml")
+
+
+def without_folders(name: str) -> str:
+    """A zoo name as reports, stamps and cards give it. They travel, so they hold no paths."""
+    if name.startswith(SURROGATE):
+        return SURROGATE + Path(name.removeprefix(SURROGATE)).name
+    return Path(name).name if name.lower().endswith(WEIGHTS) else name
 
 
 def declare(spec: Any) -> UserModel | str:

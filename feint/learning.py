@@ -31,7 +31,8 @@ def train(
         from .training.team import join_team
 
     declared = {} if models is None else declare_all(as_list(models))
-    loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, list(declared))
+    names = [model if isinstance(model, str) else name for name, model in declared.items()]
+    loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, names)
     team = join_team(choose_device(device))
     own = {name: model for name, model in declared.items() if not isinstance(model, str)}
     start(loaded, Path(images), Path(out), Job(team, resume, compile, progress if team.leads else silent), own)

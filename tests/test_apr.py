@@ -188,7 +188,8 @@ def test_a_generator_learns_from_a_surrogate_alone_and_packs(surrogate, photos, 
     assert last < first
     feint.export(tmp_path / "run", tmp_path / "g.onnx")
     feint.pack(tmp_path / "a.zip", generator=tmp_path / "g.onnx")
-    assert feint.load_attack(generator=tmp_path / "g.onnx").card["sources"] == [f"apr:{surrogate}"]
+    assert feint.load_attack(generator=tmp_path / "g.onnx").card["sources"] == [f"apr:{surrogate.name}"]
+    assert str(surrogate).encode() not in (tmp_path / "g.onnx").read_bytes()
     with pytest.raises(feint.FeintError, match="holds a generator, not an APR surrogate"):
         feint.load_attack("apr", surrogate=tmp_path / "run")
 
@@ -200,6 +201,8 @@ def test_bad_input_is_named(surrogate, photos, tmp_path):
     attempts = {
         "at least two images": lambda: train(tmp_path / "one", tmp_path / "run"),
         "two or more classes": lambda: train(photos, tmp_path / "run", mode="prototypical"),
+        "needs both classes": lambda: train(photos, tmp_path / "run", "micro_batches=4", mode="prototypical"),
+        "must be a multiple of 3": lambda: train(photos, tmp_path / "run", "micro_batches=3", "surrogate.group=2"),
         "takes no --models": lambda: train(photos, tmp_path / "run", models="resnet18.a1_in1k"),
         "multiple of 4": lambda: train(photos, tmp_path / "run", "surrogate.side=30"),
         "go together": lambda: feint.load_attack("apr"),

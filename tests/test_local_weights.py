@@ -39,6 +39,19 @@ def test_a_file_named_after_its_architecture_loads(tmp_path, classes):
     assert model.about().classes == classes and (model.aliases() is None) == (classes == 10)
 
 
+def test_files_of_one_name_are_not_taken_for_one_model(colours, tmp_path):
+    files = [tmp_path / folder / f"{SMALL}.x.pth" for folder in "ab"]
+    for file in files:
+        file.parent.mkdir()
+        torch.save(timm.create_model(SMALL).state_dict(), file)
+    feint.attack(colours, tmp_path / "out", method="fgsm", models=files[0])
+    assert str(tmp_path).encode() not in (tmp_path / "out" / "red" / "red0.png").read_bytes()
+    rows = [feint.score(colours, tmp_path / "out", models=file, control=False)["results"][0] for file in files]
+    assert [row["access"] for row in rows] == ["white-box", "unknown"]
+    with pytest.raises(feint.FeintError, match="two models are named"):
+        feint.score(colours, tmp_path / "out", models=files)
+
+
 def test_a_robust_checkpoint_is_taken_out_of_its_wrappers(tmp_path):
     network = untrained()
     state = {f"module.{part}.{k}": v for part in ("model", "attacker.model") for k, v in network.state_dict().items()}

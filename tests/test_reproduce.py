@@ -28,11 +28,46 @@ def stand_in(tmp_path):
 
 
 @pytest.fixture
-def data(photos, colours, tmp_path):
-    for name, source in {"photos": photos, "nips17/images": photos, "fewshot": colours}.items():
-        shutil.copytree(source, tmp_path / "data" / name)
-    (tmp_path / "data" / "nips17" / "dev_dataset.csv").touch()
+def data(colours, tmp_path):
+    for name in ("photos", "paintings", "cartoons", "fewshot", "nips17/images"):
+        shutil.copytree(colours, tmp_path / "data" / name)
+    rows = [f"{path.name},{path.parent.name}\n" for path in colours.glob("*/*")]
+    (tmp_path / "data" / "nips17" / "dev_dataset.csv").write_text("".join(rows))
     return tmp_path / "data"
+
+
+@pytest.fixture
+def untrained(monkeypatch):
+    """Skips the generators' training, and notes what was asked for."""
+    asked = []
+
+    def generator(shop, name, size, *variant):
+        asked.append(shop.recipe(name, size, *variant))
+        return Generator("fast")
+
+    monkeypatch.setattr(workshop.Workshop, "generator", generator)
+    return asked
+
+
+def test_the_atn_tables_train_the_papers_variants(data, colour_model, untrained, tmp_path, monkeypatch):
+    source = replace(colour_model, name="source")
+    monkeypatch.setattr(atn, "SOURCE", source)
+    monkeypatch.setattr(atn, "SOURCES", [source])
+    monkeypatch.setattr(workshop.Workshop, "train", lambda *_: "filter")
+    options = {"models": colour_model, "limit": 3, "settings": "steps=7"}
+    tables = [feint.reproduce(f"atn-table-{n}", data, tmp_path / "out", **options)[0]["tables"][0] for n in "1234"]
+    assert [len(table["rows"]) - 1 for table in tables] == [10, 8, 8, 5]
+    assert tables[0]["rows"][-2][0] == "P-ATN" and tables[0]["rows"][-2][-3:] == ["97", "97", "90"]
+    variants = [(*recipe.table()["losses"], *recipe.table()["enhance"]) for recipe in untrained]
+    assert variants[:5] == [
+        ("probability",),
+        ("feature",),
+        ("feature", "noise"),
+        ("prediction",),
+        ("prediction", "noise"),
+    ]
+    assert [recipe.enhance.filter.train for recipe in untrained[8:10]] == [False, True]
+    assert {recipe.steps for recipe in untrained} == {7, 28}
 
 
 def test_figure_2_trains_what_is_missing_and_then_reuses_it(data, stand_in, tmp_path, monkeypatch):
@@ -54,14 +89,28 @@ def test_figure_2_trains_what_is_missing_and_then_reuses_it(data, stand_in, tmp_
     assert made == {path: path.stat().st_mtime_ns for path in made}
 
 
-def test_the_few_shot_table_and_pictures(data, colour_model, stand_in, tmp_path, monkeypatch):
+@pytest.fixture
+def options(colour_model, monkeypatch):
     monkeypatch.setattr(apr, "REDUCED", replace(apr.REDUCED, attack_steps=3))
     monkeypatch.setattr(surrogates, "SMALLEST_SIDE", 16)
+    settings = ["steps=1", "surrogate.side=8", "surrogate.width=4", "surrogate.blocks=0", "adversary.eps=3"]
+    return {"settings": settings, "models": colour_model}
+
+
+def test_settings_change_every_recipe_but_not_what_is_compared(data, options, untrained, tmp_path):
+    (ablations,) = feint.reproduce("apr-ablations", data, tmp_path / "out", limit=3, **options)
+    recipes = [run["recipe"] for run in ablations["runs"].values()]
+    assert {recipe["steps"] for recipe in recipes} == {1, 3}
+    assert {recipe.get("adversary", {}).get("eps") for recipe in recipes} == {None, 3, 4, 8}
+    assert "APR, 3 steps" in [row[0] for row in ablations["tables"][0]["rows"]]
+    (domains,) = feint.reproduce("apr-cross-domain", data, tmp_path / "out", limit=1, **options)
+    assert len(domains["tables"][0]["rows"]) == 3 + 12
+    feint.reproduce("apr-generator", data, tmp_path / "out", limit=1, **options)
+    assert untrained[0].steps == 1 and untrained[0].ensemble.models[0].name.startswith(f"apr:{tmp_path}")
+
+
+def test_the_few_shot_table_and_pictures(data, options, stand_in, tmp_path, monkeypatch):
     monkeypatch.setattr(apr_pictures, "WATCHED", stand_in)
-    options = {
-        "settings": ["steps=1", "surrogate.side=8", "surrogate.width=4", "surrogate.blocks=0"],
-        "models": colour_model,
-    }
     (found,) = feint.reproduce("apr-few-shot", data, tmp_path / "out", **options)
     rows = {row[0]: row[1:] for row in found["tables"][0]["rows"]}
     assert len(found["runs"]) == 7 and rows["none"][0] == "100.0" and rows["jigsaw, APR"][-1] == "24.8"

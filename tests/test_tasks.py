@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from feint.training.model import Model
 
 def instances(folder, names=("a", "b")):
     images = [{"id": 7 + i, "file_name": f"{name}.jpg", "height": 60, "width": 80} for i, name in enumerate(names)]
-    boxes = [{"id": i + 1, "image_id": 7 + i, "category_id": 3, "bbox": [10, 10, 20, 20]} for i in range(len(names))]
+    boxes = [{"id": i, "image_id": 7 + i, "category_id": 3, "bbox": [10, 10, 20, 20]} for i in range(len(names))]
     path = folder / "instances.json"
     content = {"images": images, "annotations": boxes, "categories": [{"id": 3, "name": "Cat"}]}
     path.write_text(json.dumps(content), encoding="utf-8-sig")
@@ -26,7 +27,7 @@ def instances(folder, names=("a", "b")):
 @pytest.mark.parametrize(("boxes", "expected"), [([10, 10, 20, 20], 1), ([10, 10, 20, 14.4], 0.5), ([50, 30, 9, 9], 0)])
 def test_mean_average_precision_worked_out_by_hand(tmp_path, boxes, expected):
     """An overlap of 0.72 passes five of the ten thresholds. Image b is not scored, so it is no miss."""
-    found = [{"image_id": 7, "category_id": 3, "score": 0.9, "bbox": boxes}]
+    found = [{"image_id": 1, "category_id": 1, "score": 0.9, "bbox": boxes}]
     assert Boxes(instances(tmp_path), ["a.png"]).mean_average_precision(["a.png"], found) == pytest.approx(expected)
 
 
@@ -55,6 +56,16 @@ def test_a_detector_is_scored_from_the_command_line(cli, scenes, tmp_path):
         ("resize", 2, True),
     ]
     assert "clean_map" in (tmp_path / "r.csv").read_text() and "attacked mAP" in (tmp_path / "r.html").read_text()
+
+
+def test_detr_finds_what_coco_has_marked(shared_data, tmp_path):
+    (tmp_path / "clean").mkdir()
+    for path in sorted((shared_data / "coco" / "images").iterdir())[:3]:
+        shutil.copy(path, tmp_path / "clean")
+    feint.attack(tmp_path / "clean", tmp_path / "out")
+    options = {"task": "detection", "labels": shared_data / "coco" / "instances.json", "control": False}
+    (row,) = feint.score(tmp_path / "clean", tmp_path / "out", **options)["results"]
+    assert row["clean_map"] > max(0.4, row["map"])
 
 
 @pytest.mark.parametrize(

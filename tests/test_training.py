@@ -188,6 +188,10 @@ def test_a_format_1_checkpoint_gives_the_same_network():
     assert direction[0, :, 150, 150].tolist() == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_run_from_before_validation_kept_no_photos_out():
+    assert Checkpoint.load(Path(__file__).parent / "stored" / "format-1").recipe.validation.photos == 0
+
+
 def test_a_purifier_trains_and_is_not_taken_for_a_generator(photos, tmp_path):
     train(photos, tmp_path / "run", recipe="purifier", steps=2)
     feint.export(tmp_path / "run", tmp_path / "p.onnx")

@@ -11,7 +11,9 @@ from .model import Model
 
 
 def has_feature_map(model: Model) -> bool:
-    return model.probe().features.ndim == 4
+    """Square, with its channels first, unlike a transformer's tokens or windows."""
+    shape = model.probe().features.shape
+    return len(shape) == 4 and shape[2] == shape[3]
 
 
 @torch.inference_mode(False)

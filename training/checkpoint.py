@@ -66,6 +66,7 @@ class Checkpoint:
                 for name in file.keys():  # noqa: SIM118 (not a dict)
                     part, key = name.split("/")
                     parts.setdefault(part, {})[key] = file.get_tensor(name)
-            return cls(check_recipe(facts["recipe"], str(path)), facts["step"], facts["provenance"], parts)
+            recipe = {"validation": {"photos": 0}} | facts["recipe"]  # a recipe stored without it kept none out
+            return cls(check_recipe(recipe, str(path)), facts["step"], facts["provenance"], parts)
         except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise FeintError(f"{path} is damaged or not feint's: {cause(error)}") from error

@@ -10,6 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from ..defenses.user_model import without_folders
 from ..submission.errors import FeintError
 from ..submission.files import not_ours, write_whole
 from ..submission.generator import CARD_KEY, FORMAT, Generator
@@ -56,15 +57,21 @@ def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -
 
 
 def _card(checkpoint: Checkpoint, recipe: Recipe) -> dict[str, Any]:
+    table = recipe.table()
+    sources = checkpoint.provenance.get("sources") or [source.name for source in recipe.ensemble.models]
+    for source in table["ensemble"]["models"]:
+        source |= {key: without_folders(source[key]) for key in ("name", "classes_from") if key in source}
+    if recipe.enhance.filter:
+        table["enhance"]["filter"]["run"] = Path(recipe.enhance.filter.run).name
     return {
         "format": FORMAT,
         "kind": "purifier" if recipe.purify else "generator",
-        "sources": [source.name for source in recipe.ensemble.models],
         "eps": sorted(set(recipe.eps)),
         "steps": checkpoint.step,
         "seed": recipe.seed,
         **checkpoint.provenance,
-        "recipe": recipe.table(),
+        "sources": [*map(without_folders, sources)],
+        "recipe": table,
     }
 
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..defenses.classifier import About, check_output
+from ..defenses.classifier import About, Origin, check_output
 from ..defenses.user_model import UserModel
 from ..submission.errors import FeintError, cause, suggest
 from ..submission.images import SIDE
@@ -49,6 +49,7 @@ class Model(nn.Module):
         self.name, self.declared = declared.title, declared
         self.network: Any = network.eval().requires_grad_(False)
         self.dtype = torch.float32
+        self.origin: Origin = "module" if self.own else "hub"
         self.seen: list[Tensor] = []
         self.head: nn.Module | None = None  # replaces the network's own logits
         self.mean = nn.Buffer(torch.tensor(declared.mean).view(3, 1, 1) / declared.scale)
@@ -114,7 +115,7 @@ class Model(nn.Module):
             "preprocessing": self.declared.preprocessing(),
             "hardware": describe(self.mean.device, self.dtype),
         }
-        return About(self.name, classes, self.aliases(), facts, "module" if self.own else "hub")
+        return About(self.name, classes, self.aliases(), facts, self.origin)
 
     def aliases(self) -> list[list[str]] | None:
         """Each class's names."""

@@ -92,8 +92,9 @@ def _merge(base: Any, changes: Any) -> Any:
 
 
 def check_recipe(table: dict[str, Any], origin: str) -> AnyRecipe:
+    is_surrogate = "surrogate" in table and not {"losses", "ensemble"} <= table.keys()
     try:
-        return (SurrogateRecipe if "surrogate" in table else Recipe).model_validate(table)
+        return (SurrogateRecipe if is_surrogate else Recipe).model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

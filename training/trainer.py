@@ -63,8 +63,9 @@ class Trainer(Learner):
         # What the filter has learnt of its own sources reaches the generator too.
         names = [source.name for recipe in (self.recipe, trained.recipe) for source in recipe.ensemble.models]
         self.provenance["sources"] = list(dict.fromkeys(names))
-        self.provenance["weights"] = list(dict.fromkeys(self.provenance["weights"] + trained.provenance["weights"]))
-        self.provenance["own_sources"] |= trained.provenance["own_sources"]
+        weights = self.provenance["weights"] + trained.provenance.get("weights", [])
+        self.provenance["weights"] = list(dict.fromkeys(weights))
+        self.provenance["own_sources"] |= trained.provenance.get("own_sources", False)
         return network
 
     def compile(self) -> None:

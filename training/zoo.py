@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..defenses.user_code import load_object
-from ..defenses.user_model import WEIGHTS, UserModel, declare
+from ..defenses.user_model import SURROGATE, WEIGHTS, UserModel, declare, without_folders
 from ..submission.errors import FeintError, cause, missing_extra, suggest
 from ..submission.images import CLASSES, SIDE
 from . import FILES_ONLY
@@ -19,8 +19,6 @@ from .folding import fold_batch_norms
 from .hardware import choose_device, choose_dtype
 from .local_weights import find_weights, fit_weights, how_to_supply, read_weights
 from .model import Model
-
-SURROGATE = "apr:"  # before a run folder
 
 
 def imagenet_aliases(subset: str = "imagenet-1k") -> list[list[str]]:
@@ -173,13 +171,18 @@ def _users_model(declared: UserModel) -> Model:
 
 def _named_model(text: str) -> Model:
     if text.startswith(SURROGATE):
-        return SurrogateModel(text, Path(text.removeprefix(SURROGATE)))
+        return SurrogateModel(without_folders(text), Path(text.removeprefix(SURROGATE)))
     if "/" in text and not text.lower().endswith(WEIGHTS):
         return TransformersModel(text)
     name, file = find_weights(text)
+    model: Model
     if name.partition(".")[0] == "polynet":
-        return PolyNet(name, file)
-    return TimmModel(name, _from_file(name, file) if file else _from_hub(name))
+        model = PolyNet(name, file)
+    else:
+        model = TimmModel(name, _from_file(name, file) if file else _from_hub(name))
+    if name != text:
+        model.name, model.origin = without_folders(text), "file"
+    return model
 
 
 def load_model(spec: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Model:

@@ -34,7 +34,7 @@ class Scale:
     attack_steps: int
     images: int
     frames: int  # of each video
-    lengths: Sequence[int]  # steps, in the ablation
+    lengths: Sequence[float]  # times the recipe's steps, in the ablation
     sizes: Sequence[int]  # images for each surrogate, in the ablation
     ablated_modes: Sequence[str]
     task_domains: Sequence[str]
@@ -48,7 +48,7 @@ REDUCED = Scale(
     attack_steps=21,
     images=60,
     frames=8,
-    lengths=(500, 9000),
+    lengths=(1 / 6, 3),
     sizes=(2,),
     ablated_modes=("rotation",),
     task_domains=("paintings",),
@@ -56,7 +56,7 @@ REDUCED = Scale(
     transformers=APR_TRANSFORMERS[:1],
 )
 FULL = Scale(
-    (), (), 300, 5000, 1000, (500, 1000, 10000), (2, 10, 40), ("rotation", "jigsaw", "prototypical"), DOMAINS,
+    (), (), 300, 5000, 1000, (0.25, 0.5, 5), (2, 10, 40), ("rotation", "jigsaw", "prototypical"), DOMAINS,
     APR_CNNS, APR_TRANSFORMERS,
 )  # fmt: skip
 
@@ -65,14 +65,18 @@ class Apr:
     def __init__(self, shop: Workshop) -> None:
         self.shop, self.scale = shop, FULL if shop.full else REDUCED
 
-    def surrogate(self, mode: str, images: Path, *settings: str) -> Path:
+    def size(self, mode: str) -> list[str]:
         small = ("batch_size=2", "surrogate.decoders=4") if mode == "prototypical" and not self.shop.full else ()
-        return self.shop.train(f"apr-{mode}", images, *self.scale.settings, *small, *settings)
+        return [*self.scale.settings, *small]
 
-    def cross_domain_surrogate(self, mode: str, domain: str, *settings: str) -> Path:
+    def surrogate(self, mode: str, images: Path, *variant: str) -> Path:
+        return self.shop.train(f"apr-{mode}", images, self.size(mode), *variant)
+
+    def cross_domain_surrogate(self, mode: str, domain: str, *variant: str) -> Path:
         images = self.shop.data(domain)
-        epochs = ("batch_size=64", f"steps={math.ceil(50 * len(find_clean_images(images)) / 64)}") * self.shop.full
-        return self.surrogate(mode, images, "surrogate.group=false", *epochs, *settings)
+        epochs = ["batch_size=64", f"steps={math.ceil(50 * len(find_clean_images(images)) / 64)}"]
+        size = epochs if self.shop.full else self.size(mode)
+        return self.shop.train(f"apr-{mode}", images, size, "surrogate.group=false", *variant)
 
     def ablated_surrogate(self, mode: str, *settings: str, size: int = 20) -> Path:
         """When reduced, one surrogate from the first images attacks them all."""
@@ -117,8 +121,6 @@ class Apr:
         return [self.accuracies(attacks, images, images, paper), self.accuracies(attacks, images, images, {}, eps=20)]
 
     def cross_domain_attacks(self, domains: Sequence[str]) -> dict[str, Attack]:
-        for domain in domains:
-            self.shop.data(domain)
         return {
             f"{domain}, {mode}, {name}": self.attack(self.cross_domain_surrogate(mode, domain, *settings))
             for domain in domains
@@ -160,7 +162,7 @@ class Apr:
 
     def one_pass(self) -> Generator:
         source = json.dumps(f"apr:{self.cross_domain_surrogate('rotation', 'paintings')}")
-        return self.shop.generator("apr-generator", *self.scale.generator_settings, f"ensemble.models.0.name={source}")
+        return self.shop.generator("apr-generator", self.scale.generator_settings, f"ensemble.models.0.name={source}")
 
     def generator(self) -> list[Table]:
         """Beyond the paper, on the models that the default generator has never seen."""
@@ -188,7 +190,8 @@ class Apr:
             changes["APR, no feature loss"] = ("adversary.feature_weight=0",)
             paper = dict(zip(changes, theirs[mode].split(), strict=True))
             changes["APR, training eps 4 in 3 inner steps"] = ("adversary.eps=4", "adversary.steps=3")
-            for steps in self.scale.lengths:
+            usual = self.shop.recipe(f"apr-{mode}", self.size(mode)).steps
+            for steps in (max(1, round(usual * times)) for times in self.scale.lengths):
                 changes |= {f"{name}, {steps} steps": (*each, f"steps={steps}") for name, each in TRAININGS.items()}
             attacks = {name: self.attack(self.ablated_surrogate(mode, *each)) for name, each in changes.items()}
             for size in self.scale.sizes:

@@ -62,13 +62,14 @@ class Atn:
         self.shop, self.scale = shop, FULL if shop.full else REDUCED
         self.images, self.labels, _ = map(shop.data, ("nips17/images", "nips17/dev_dataset.csv", "photos"))
         cnns, transformers = shop.open_victims(self.scale.cnns, self.scale.transformers)
-        self.averaged = [name for name in cnns if name != SOURCE]
+        (source,) = shop.open_models([SOURCE])
+        self.averaged = [name for name in cnns if name != source]
         if not self.averaged:
             raise FeintError(f"{SOURCE} is the source; name at least one other victim")
-        self.names = [*shop.open_models([SOURCE]), *self.averaged, *transformers]
+        self.names = [source, *self.averaged, *transformers]
 
     def generator(self, recipe: str, *settings: str) -> Generator:
-        return self.shop.generator(recipe, *self.scale.settings, *settings)
+        return self.shop.generator(recipe, self.scale.settings, *settings)
 
     def gradient(self, method: str, sources: Sequence[str]) -> Attack:
         device = self.shop.device
@@ -105,12 +106,16 @@ class Atn:
             attacks[f"{loss}-ATN, no robust"] = self.generator(f"{loss.lower()}-atn-single-no-robust")
             attacks[f"{loss}-ATN"] = self.generator(f"{loss.lower()}-atn-single")
         paper = ["- - -", "71 24 22", "99 18 14", "99 42 31", "- - -", "91 63 51", "91 69 55", "98 97 82", "97 97 90"]
+        if not self.shop.full:  # shows how much of the gap is the short training
+            steps = 4 * self.shop.recipe("p-atn-single", self.scale.settings).steps
+            attacks["P-ATN, 4 times as long"] = self.generator("p-atn-single", f"steps={steps}")
+            paper.append(paper[-1])
         report = self.score(attacks)
         rows = [[name, *self.rates(report, name), *theirs.split()] for name, theirs in zip(attacks, paper, strict=True)]
         return self.table(report, ["attack"], ["Inc-v3", "Inc-v4", "mean"], rows)
 
     def table_2(self) -> list[Table]:
-        run = self.shop.train("filter", self.shop.data("photos"), *self.scale.filter_settings)
+        run = self.shop.train("filter", self.shop.data("photos"), self.scale.filter_settings)
         attacks: dict[str, Attack] = {
             "none": self.generator("p-atn-single-no-robust"),
             "random noise": self.generator("p-atn-single"),
@@ -153,11 +158,15 @@ class Atn:
         else:
             attacks = {"MI-FGSM": self.gradient("mi-fgsm", SOURCES)}
             attacks |= {f"{loss}-ATN, shipped": Generator(f"{loss.lower()}-atn", "cpu") for loss in "FP"}
-            attacks["P-ATN"] = self.generator("p-atn", "optimizer.learning_rate=8e-3")  # all else as in Table 1
+            # Trained as in Table 1, so that the last two rows differ in their sources and γ alone.
+            attacks["P-ATN"] = self.shop.generator("p-atn", [*self.scale.settings, "optimizer.learning_rate=8e-3"])
         attacks["P-ATN, Inception-v3 alone"] = self.generator("p-atn-single")
-        paper = {"MI-FGSM": "95.5 94.9", "F-ATN": "97.1 96.3", "F-ATN, shipped": "97.1 96.3", "P-ATN": "99.8 99.7"}
+        paper = {"MI-FGSM": "95.5 94.9", "F-ATN": "97.1 96.3", "P-ATN": "99.8 99.7"}
         report = self.score(attacks, part=2)
-        rows = [[name, *self.rates(report, name), *paper.get(name, "- -").split()] for name in attacks]
+        rows = [
+            [name, *self.rates(report, name), *paper.get(name.removesuffix(", shipped"), "- -").split()]
+            for name in attacks
+        ]
         return self.table(report, ["attack"], [r"IncRes-v2\*", r"ens3\*"], rows)
 
     def figure_2(self) -> list[Table]:
@@ -170,7 +179,7 @@ class Atn:
             attacks = {"P-ATN": generator, "MI-FGSM": self.baselines["MI-FGSM"], "sign noise": SignNoise()}
             report = self.shop.score(attacks, clean, pair, eps=eps, labels=None)
             for row in report["results"]:
-                panel = f"{short_name(row['model'])}, {'source' if row['model'] == SOURCE else 'black-box'}"
+                panel = f"{short_name(row['model'])}, {'source' if row['model'] == pair[0] else 'black-box'}"
                 curves.setdefault(panel, {}).setdefault(row["attack"], {})[eps] = 100 * row["fooling_rate"]
         plot_curves(self.shop.place("atn-figure-2.png"), curves, "eps, in levels", "fooled, %")
         rows = [

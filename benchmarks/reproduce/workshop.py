@@ -18,11 +18,12 @@ from ...submission.folder import attack_folder
 from ...submission.generator import Generator
 from ...submission.plan import find_clean_images, plan_outputs
 from ...training.apr.groups import surrogate_folders
+from ...training.apr.recipe import SurrogateRecipe
 from ...training.checkpoint import NAME, Checkpoint
 from ...training.export import export
 from ...training.loop import Job
 from ...training.photos import listing_digest
-from ...training.recipe import load_recipe
+from ...training.recipe import AnyRecipe, Recipe, load_recipe
 from ...training.start import start
 from ..attack_folder import AttackFolder
 from ..cache import Cache
@@ -106,9 +107,20 @@ class Workshop:
                 write_whole(folder / name, [(source / name).read_bytes()])
         return folder
 
-    def train(self, name: str, photos: Path, *settings: str) -> Path:
+    def recipe(self, name: str, size: Sequence[str], *variant: str) -> AnyRecipe:
+        """The user's settings override the scale's `size` where the recipe has them, but never what is compared."""
+        bundled = load_recipe(name)
+
+        def applies(setting: str) -> bool:
+            key, dot, _ = setting.partition("=")[0].strip().partition(".")
+            unknown = key not in Recipe.model_fields | SurrogateRecipe.model_fields  # left for the recipe to name
+            return unknown or (hasattr(bundled, key) and not (dot and getattr(bundled, key) is None))
+
+        return load_recipe(name, [*size, *filter(applies, self.settings), *variant])
+
+    def train(self, name: str, photos: Path, size: Sequence[str], *variant: str) -> Path:
         """Each set of settings and photos has a run folder of its own."""
-        recipe = load_recipe(name, [*settings, *self.settings])
+        recipe = self.recipe(name, size, *variant)
         table = json.dumps(recipe.model_dump(exclude_defaults=True)).replace(json.dumps(f"{self.out}/")[1:-1], "")
         run = self.place("runs", f"{name}-{_short_hash(table + _stamp(photos))}")
         if not _finished(run):
@@ -118,8 +130,8 @@ class Workshop:
         self.runs[run.name] = {"recipe": json.loads(table), **{key: provenance[key] for key in ("photos", "hardware")}}
         return run
 
-    def generator(self, name: str, *settings: str) -> Generator:
-        run = self.train(name, self.data("photos"), *settings)
+    def generator(self, name: str, size: Sequence[str], *variant: str) -> Generator:
+        run = self.train(name, self.data("photos"), size, *variant)
         file = self.place("generators", f"{run.name}.onnx")
         if not file.exists():
             export(run, file)

@@ -16,37 +16,50 @@ from ...training.hardware import autocast
 from .victim import Victim
 
 
+def _box(box: dict[str, Any], number: int, image: int, category: int) -> dict[str, Any]:
+    left, top, width, height = map(float, box["bbox"])
+    shape = {"bbox": [left, top, width, height], "area": width * height, "iscrowd": int(box.get("iscrowd", 0))}
+    return {"id": number, "image_id": image, "category_id": category, **shape}
+
+
 class Boxes:
     """The annotations of the images that are scored."""
 
     def __init__(self, path: Path, names: Sequence[str]) -> None:
         try:
-            self.instances = json.loads(read_text(path))
-            listed = {PurePosixPath(image["file_name"]).stem: image for image in self.instances["images"]}
-            self.categories = {category["name"].casefold(): category["id"] for category in self.instances["categories"]}
-            annotated = {box["image_id"] for box in self.instances["annotations"] if len(box["bbox"]) == 4}
-            self.images = {name: listed[stem] for name in names if (stem := PurePosixPath(name).stem) in listed}
-            self.sizes = {name: (image["height"], image["width"]) for name, image in self.images.items()}
-            ids = {image["id"] for image in self.images.values()}
+            found = json.loads(read_text(path))
+            listed = {PurePosixPath(image["file_name"]).stem: image for image in found["images"]}
+            images = {name: listed[stem] for name in names if (stem := PurePosixPath(name).stem) in listed}
+            self.sizes = {name: (int(image["height"]), int(image["width"])) for name, image in images.items()}
+            # Numbered afresh, since the library takes only numbers, and never matches a box numbered 0.
+            image_ids = {image["id"]: number for number, image in enumerate(images.values(), 1)}
+            category_ids = {category["id"]: number for number, category in enumerate(found["categories"], 1)}
+            self.images = {name: image_ids[image["id"]] for name, image in images.items()}
+            self.categories = {each["name"].casefold(): category_ids[each["id"]] for each in found["categories"]}
+            boxes = [
+                _box(box, number, image_ids[box["image_id"]], category_ids[box["category_id"]])
+                for number, box in enumerate(found["annotations"], 1)
+                if box["image_id"] in image_ids
+            ]
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FeintError(f"{path} is not a COCO instances file: {type(error).__name__}: {cause(error)}") from error
         for name in names:
             if name not in self.images:
                 raise FeintError(f"{path} does not list {name}")
-        if len(ids) < len(names):
+        if len(image_ids) < len(names):
             raise FeintError(f"two images share a file name, so {path} cannot tell them apart")
-        if not ids & annotated:
+        if not boxes:
             raise FeintError(f"{path} has no boxes for these images")
-        boxes = [box for box in self.instances["annotations"] if box["image_id"] in ids]
-        self.instances["annotations"] = [{"area": b["bbox"][2] * b["bbox"][3], "iscrowd": 0} | b for b in boxes]
-        self.instances["images"] = list(self.images.values())
+        tables = {"images": image_ids, "categories": category_ids}
+        self.instances = {key: [{"id": number} for number in ids.values()] for key, ids in tables.items()}
+        self.instances["annotations"] = boxes
 
     def mean_average_precision(self, names: Sequence[str], found: list[dict[str, Any]]) -> float:
         if not found:
             return 0.0
         truth = COCO(deepcopy(self.instances))
         evaluation = COCOeval_faster(truth, truth.loadRes(found), "bbox")
-        evaluation.params.imgIds = [self.images[name]["id"] for name in names]
+        evaluation.params.imgIds = [self.images[name] for name in names]
         evaluation.run()
         return float(evaluation.stats[0])
 
@@ -73,7 +86,7 @@ class Detector(Victim):
         outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
         (found,) = self.processor.post_process_object_detection(outputs, 0, [self.boxes.sizes[name]])
         rows = zip(*(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
-        image = self.boxes.images[name]["id"]
+        image = self.boxes.images[name]
         return [
             {"image_id": image, "category_id": self.categories[label], "score": score, "bbox": [x, y, x2 - x, y2 - y]}
             for label, score, (x, y, x2, y2) in rows

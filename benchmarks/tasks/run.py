@@ -30,9 +30,9 @@ def open_victims(
     dtype = choose_dtype(precision, place)
     if task == "detection":
         boxes = Boxes(labels, names)
-        return [Detector(name, boxes, place, dtype) for name in models]
+        return [Detector(name, boxes, place, dtype) for name in map(str, models.values())]
     masks = Masks(labels, names)
-    return [Segmenter(name, masks, place, dtype) for name in models]
+    return [Segmenter(name, masks, place, dtype) for name in map(str, models.values())]
 
 
 def check_defenses(task: str, defenses: Sequence[Defense]) -> None:

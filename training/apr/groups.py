@@ -74,6 +74,9 @@ def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job)
     settings, team = recipe.surrogate, job.team
     fit = partial(resize, width=settings.side, height=settings.side)
     prototypical = settings.mode == "prototypical"
+    pieces = recipe.pieces(team.size)
+    if prototypical and recipe.batch_size < 2 * pieces:  # or batch norm would hide the class
+        raise FeintError(f"each process or micro-batch needs both classes; set batch_size to {2 * pieces} or more")
     grouped = prototypical or settings.group is not None
     whole = Photos(images, team.device, fit=fit)
     if grouped:

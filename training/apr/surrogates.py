@@ -42,6 +42,7 @@ class Surrogates:
     def __init__(self, run: Path, device: torch.device, dtype: torch.dtype) -> None:
         self.folders, self.device, self.dtype = surrogate_folders(run), device, dtype
         self.homes: dict[str, tuple[int, int]] = {}  # each training image's surrogate and class
+        self.warned = False
         digest = sha256()
         for index, folder in enumerate(self.folders):
             if folder != run and not folder.is_dir():
@@ -57,7 +58,11 @@ class Surrogates:
 
     def home(self, pixels: Pixels) -> tuple[int, int | None]:
         """The surrogate that trained on an image, and the image's class there. Other images get the first."""
-        return self.homes.get(fingerprint(pixels), (0, None))
+        found = self.homes.get(fingerprint(pixels))
+        if found is None and len(self.folders) > 1 and not self.warned:
+            self.warned = True
+            log.warning("some images are in none of the groups, so they get the surrogate of %s", self.folders[0])
+        return found or (0, None)
 
     def _load(self, index: int) -> Autoencoder:
         network = open_surrogate(self.folders[index])[0]
