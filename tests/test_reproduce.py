@@ -104,7 +104,7 @@ def test_settings_change_every_recipe_but_not_what_is_compared(data, options, un
     assert {recipe.get("adversary", {}).get("eps") for recipe in recipes} == {None, 3, 4, 8}
     assert "APR, 3 steps" in [row[0] for row in ablations["tables"][0]["rows"]]
     (domains,) = feint.reproduce("apr-cross-domain", data, tmp_path / "out", limit=1, **options)
-    assert len(domains["tables"][0]["rows"]) == 3 + 12
+    assert len(domains["tables"][0]["rows"]) == 3 + 12 + 2
     feint.reproduce("apr-generator", data, tmp_path / "out", limit=1, **options)
     assert untrained[0].steps == 1 and untrained[0].ensemble.models[0].name.startswith(f"apr:{tmp_path}")
 
@@ -113,7 +113,8 @@ def test_the_few_shot_table_and_pictures(data, options, stand_in, tmp_path, monk
     monkeypatch.setattr(apr_pictures, "WATCHED", stand_in)
     (found,) = feint.reproduce("apr-few-shot", data, tmp_path / "out", **options)
     rows = {row[0]: row[1:] for row in found["tables"][0]["rows"]}
-    assert len(found["runs"]) == 7 and rows["none"][0] == "100.0" and rows["jigsaw, APR"][-1] == "24.8"
+    assert len(found["runs"]) == 7 and rows["none"][0] == "100.0" and rows["jigsaw, APR"][-2] == "24.8"
+    assert float(rows["sign noise"][-1]) == pytest.approx(100 / 64, abs=0.5)  # what a mean of 64 signs keeps
     feint.reproduce("apr-pictures", data, tmp_path / "out", **options)
     assert len([*(tmp_path / "out").glob("apr-*.png"), *(tmp_path / "out").glob("apr-*.jpg")]) == 4
 

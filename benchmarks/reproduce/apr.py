@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 
+import torch
+import torch.nn.functional as F
+
 from ...submission.attack import Attack
 from ...submission.generator import Generator
-from ...submission.plan import find_clean_images
+from ...submission.images import read_picture
+from ...submission.plan import find_clean_images, output_name
 from ...submission.sign_noise import SignNoise
 from ...training.apr.attack import SurrogateAttack
+from ...training.classifier import to_tensor
 from ...training.hardware import fastest_dtype
 from ..layout import METRICS, percent
 from ..models import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
@@ -24,6 +29,7 @@ from .workshop import Workshop
 EPS = 25  # the paper's 0.1
 BASELINE = "adversary=false"
 TRAININGS = {"baseline": (BASELINE,), "APR": ()}
+TRANSFORMS = ("rotation", "jigsaw")
 DOMAINS = ("photos", "paintings", "cartoons")  # for the paper's COCO, paintings and comics
 
 
@@ -37,7 +43,6 @@ class Scale:
     lengths: Sequence[float]  # times the recipe's steps, in the ablation
     sizes: Sequence[int]  # images for each surrogate, in the ablation
     ablated_modes: Sequence[str]
-    task_domains: Sequence[str]
     cnns: Sequence[str]
     transformers: Sequence[str]
 
@@ -51,12 +56,11 @@ REDUCED = Scale(
     lengths=(1 / 6, 3),
     sizes=(2,),
     ablated_modes=("rotation",),
-    task_domains=("paintings",),
     cnns=("inception_v3.tv_in1k", "densenet121.tv_in1k", "mobilenetv2_100.ra_in1k", "resnet18.a1_in1k"),
     transformers=APR_TRANSFORMERS[:1],
 )
 FULL = Scale(
-    (), (), 300, 5000, 1000, (0.25, 0.5, 5), (2, 10, 40), ("rotation", "jigsaw", "prototypical"), DOMAINS,
+    (), (), 300, 5000, 1000, (0.25, 0.5, 5), (2, 10, 40), ("rotation", "jigsaw", "prototypical"),
     APR_CNNS, APR_TRANSFORMERS,
 )  # fmt: skip
 
@@ -107,9 +111,12 @@ class Apr:
         attacks = {"sign noise": SignNoise(), **attacks}
         report = self.shop.score(attacks, images, cnns + transformers, eps=eps, labels=labels)
         rows = _accuracy_rows(report, list(attacks), cnns, transformers, "none")
-        header = ["attack", *map(short_name, cnns + transformers), self.shop.mean_title, "paper: CNN mean"]
+        header = ["attack", *map(short_name, cnns + transformers), self.shop.mean_title, "paper: CNN mean", "coarse"]
+        coarse = {
+            name: percent(_coarse_share(images, self.shop.attack(each, images, eps))) for name, each in attacks.items()
+        }
         title = f"Top-1 accuracy in %, eps {eps}, n = {report['images']['n']}; lower is stronger"
-        return Table(title, [header, *([*row, paper.get(row[0], "-")] for row in rows)])
+        return Table(title, [header, *([*row, paper.get(row[0], "-"), coarse.get(row[0], "-")] for row in rows)])
 
     def few_shot(self) -> list[Table]:
         images, _ = self.few_shot_images(), self.victims()
@@ -120,18 +127,29 @@ class Apr:
         paper = dict(zip(attacks, ["-", "43.7", "24.8", "43.3", "26.9", "29.3", "22.8"], strict=True))
         return [self.accuracies(attacks, images, images, paper), self.accuracies(attacks, images, images, {}, eps=20)]
 
-    def cross_domain_attacks(self, domains: Sequence[str]) -> dict[str, Attack]:
-        return {
-            f"{domain}, {mode}, {name}": self.attack(self.cross_domain_surrogate(mode, domain, *settings))
+    def cross_domain_attacks(self, domains: Sequence[str], modes: Sequence[str]) -> dict[str, Attack]:
+        runs = {
+            f"{domain}, {mode}, {name}": self.cross_domain_surrogate(mode, domain, *variant)
             for domain in domains
-            for mode in ("rotation", "jigsaw")
-            for name, settings in TRAININGS.items()
+            for mode in modes
+            for name, variant in TRAININGS.items()
         }
+        runs |= {f"20 paintings, rotation, {name}": self.few_paintings(*variant) for name, variant in TRAININGS.items()}
+        return {name: self.attack(run) for name, run in runs.items()}
+
+    def few_paintings(self, *variant: str) -> Path:
+        """Beyond the paper: another domain, but few enough images for a short run to learn them."""
+        source = self.shop.data("paintings")
+        images = self.shop.copy(source, find_clean_images(source)[:20], "paintings")
+        return self.surrogate("rotation", images, "surrogate.group=false", *variant)
+
+    def generators_source(self) -> Path:
+        return self.cross_domain_surrogate("rotation", "paintings") if self.shop.full else self.few_paintings()
 
     def cross_domain(self) -> list[Table]:
         (images, labels), _ = self.nips_images(), self.victims()
         paper = _by_domain("28.6 23.3 43.9 31.3", "27.8 17.8 44.1 33.4", "58.4 24.2 67.7 41.5")
-        return [self.accuracies(self.cross_domain_attacks(DOMAINS), images, labels, paper)]
+        return [self.accuracies(self.cross_domain_attacks(DOMAINS, TRANSFORMS), images, labels, paper)]
 
     def detection(self) -> list[Table]:
         images = self.shop.first(self.shop.data("coco/images"), self.scale.images, "coco")
@@ -149,7 +167,8 @@ class Apr:
         )
 
     def task(self, task: str, images: Path, labels: Path, paper: dict[str, str]) -> list[Table]:
-        attacks = {"sign noise": SignNoise(), **self.cross_domain_attacks(self.scale.task_domains)}
+        chosen = (DOMAINS, TRANSFORMS) if self.shop.full else (("paintings",), ("rotation",))
+        attacks = {"sign noise": SignNoise(), **self.cross_domain_attacks(*chosen)}
         attacks |= {"APR generator": self.one_pass(), "default generator": Generator("default", "cpu")}
         results = self.shop.score_task(task, attacks, images, labels, EPS)["results"]
         key, title, _ = METRICS[task]
@@ -161,13 +180,13 @@ class Apr:
         return [Table(title, [["attack", "here", "paper"], *([*row, paper.get(row[0], "-")] for row in rows)])]
 
     def one_pass(self) -> Generator:
-        source = json.dumps(f"apr:{self.cross_domain_surrogate('rotation', 'paintings')}")
+        source = json.dumps(f"apr:{self.generators_source()}")
         return self.shop.generator("apr-generator", self.scale.generator_settings, f"ensemble.models.0.name={source}")
 
     def generator(self) -> list[Table]:
         """Beyond the paper, on the models that the default generator has never seen."""
         (images, labels), (cnns, transformers) = self.nips_images(), self.shop.open_victims(HELD_OUT[:3], HELD_OUT[3:])
-        run = self.cross_domain_surrogate("rotation", "paintings")
+        run = self.generators_source()
         attacks = {f"APR, {steps} steps": self.attack(run, steps) for steps in (self.scale.attack_steps, 300)}
         attacks = {"sign noise": SignNoise(), **attacks, "APR generator": self.one_pass()}
         attacks["default generator"] = Generator("default", "cpu")
@@ -201,7 +220,16 @@ class Apr:
                 attacks[f"{name}, attacked at 112 px"] = self.attack(self.ablated_surrogate(mode, *each), side=112)
             table = self.accuracies(attacks, images, images, paper)
             tables.append(Table(f"{mode.capitalize()}. {table.title}", table.rows))
-        return tables
+        # Beyond the paper: in a batch of one image of each class, batch norm itself tells the two apart.
+        attacks = {
+            f"{name}, batch {batch}": self.attack(
+                self.ablated_surrogate("prototypical", *each, f"batch_size={batch}", size=10)
+            )
+            for batch in (2, 8)
+            for name, each in TRAININGS.items()
+        }
+        table = self.accuracies(attacks, images, images, {})
+        return [*tables, Table(f"Prototypical, by batch size. {table.title}", table.rows)]
 
     def pictures(self) -> list[Table]:
         runs = {name: self.ablated_surrogate("rotation", *settings) for name, settings in TRAININGS.items()}
@@ -212,8 +240,19 @@ class Apr:
         return [draw_pictures(self.shop, runs, attacks, self.few_shot_images(), EPS)]
 
 
+def _coarse_share(clean: Path, attacked: Path) -> float:
+    """How much of the change's energy is left in its 8×8 block means."""
+    kept = whole = 0.0
+    for name in find_clean_images(clean):
+        pair = [read_picture(path).pixels for path in (clean / name, attacked / output_name(name))]
+        change = to_tensor(pair, torch.device("cpu")).diff(dim=0)
+        kept += F.avg_pool2d(change, 8, ceil_mode=True).square().mean().item()
+        whole += change.square().mean().item()
+    return kept / whole if whole else 0.0
+
+
 def _by_domain(*figures: str) -> dict[str, str]:
-    names = [f"{domain}, {mode}, {name}" for domain in DOMAINS for mode in ("rotation", "jigsaw") for name in TRAININGS]
+    names = [f"{domain}, {mode}, {name}" for domain in DOMAINS for mode in TRANSFORMS for name in TRAININGS]
     return dict(zip(names, " ".join(figures).split(), strict=True))
 
 
