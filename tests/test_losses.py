@@ -146,6 +146,11 @@ def test_noise_goes_up_to_beta_and_spares_the_clean_image():
     assert clean is grey and sigmas.min() < 0.5 and 5.5 < sigmas.max() < 6.5
 
 
+def test_detail_hides_a_tint_and_keeps_a_texture():
+    grey, stripes = torch.full((1, 3, 32, 32), 0.5), 0.05 * (-1) ** torch.arange(32)
+    torch.testing.assert_close(enhance.Detail()(grey, grey + 0.1 + stripes)[1], grey + stripes)
+
+
 def test_warp_moves_both_images_alike():
     images = torch.rand(4, 3, 32, 32)
     clean, adversarial = enhance.Warp(roll=0.5, stretch=0.2)(images, images.clone())

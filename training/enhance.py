@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import Annotated
 
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from .settings import Probability, Settings
@@ -18,6 +19,16 @@ def uniform(images: Tensor, low: float, high: float) -> Tensor:
 
 def chance(images: Tensor, probability: float) -> Tensor:
     return uniform(images, 0, 1) < probability
+
+
+class Detail(Settings):
+    """Hides the coarse part of the change, so that a tint earns nothing."""
+
+    window: Annotated[int, Field(ge=2, le=128)] = 16  # pixels
+
+    def __call__(self, clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
+        coarse = F.avg_pool2d(adversarial - clean, self.window, ceil_mode=True)
+        return clean, adversarial - F.interpolate(coarse, clean.shape[2:], mode="bilinear")
 
 
 class Warp(Settings):
@@ -79,13 +90,14 @@ class Filter(Settings):
 
 
 class Enhance(Settings):
+    detail: Detail | None = None
     warp: Warp | None = None
     blur: Blur | None = None
     noise: Noise | None = None
     filter: Filter | None = None
 
     def __call__(self, clean: Tensor, adversarial: Tensor, purify: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
-        for step in (self.warp, self.blur):
+        for step in (self.detail, self.warp, self.blur):
             if step:
                 clean, adversarial = step(clean, adversarial)
         changed = self.noise(clean, adversarial)[1] if self.noise else adversarial
