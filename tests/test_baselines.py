@@ -13,7 +13,7 @@ from feint.training.input_transforms import shrink_and_pad, shuffle_and_rotate
 MODELS = [feint.UserModel(small_cnn(seed), f"cnn{seed}", 32) for seed in (0, 1)]
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("generator", "apr")])
 def test_each_method_is_seeded_and_keeps_size_and_budget(method):
     options = {"method": method} | ({} if method == "noise" else {"models": MODELS})
     options |= {} if method in ("noise", "fgsm") else {"steps": 2}

@@ -98,7 +98,7 @@ def options(colour_model, monkeypatch):
 
 
 def test_settings_change_every_recipe_but_not_what_is_compared(data, options, untrained, tmp_path):
-    (ablations,) = feint.reproduce("apr-ablations", data, tmp_path / "out", limit=3, **options)
+    (ablations,) = feint.reproduce("apr-ablations", data, tmp_path / "out", limit=5, **options)
     recipes = [run["recipe"] for run in ablations["runs"].values()]
     assert {recipe["steps"] for recipe in recipes} == {1, 3}
     assert {recipe.get("adversary", {}).get("eps") for recipe in recipes} == {None, 3, 4, 8}
