@@ -124,8 +124,11 @@ class Apr:
         for mode in ("jigsaw", "rotation", "prototypical"):
             for name, settings in TRAININGS.items():
                 attacks[f"{mode}, {name}"] = self.attack(self.surrogate(mode, images, *settings))
-        paper = dict(zip(attacks, ["-", "43.7", "24.8", "43.3", "26.9", "29.3", "22.8"], strict=True))
-        return [self.accuracies(attacks, images, images, paper), self.accuracies(attacks, images, images, {}, eps=20)]
+        paper = {EPS: "- 43.7 24.8 43.3 26.9 29.3 22.8", 20: "- 52.1 39.1 51.4 40.4 41.1 35.9"}  # 20 is its 0.08
+        return [
+            self.accuracies(attacks, images, images, dict(zip(attacks, theirs.split(), strict=True)), eps)
+            for eps, theirs in paper.items()
+        ]
 
     def cross_domain_attacks(self, domains: Sequence[str], modes: Sequence[str]) -> dict[str, Attack]:
         runs = {
