@@ -45,8 +45,8 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
-def with_interval(row: Row, key: str = "fooling_rate") -> str:
-    return "{} ({:.0f}-{:.0f})".format(percent(row[key]), *(100 * end for end in row[f"{key}_interval"]))
+def with_interval(row: Row) -> str:
+    return "{} ({:.0f}-{:.0f})".format(percent(row["fooling_rate"]), *(100 * x for x in row["fooling_rate_interval"]))
 
 
 def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:

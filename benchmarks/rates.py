@@ -68,3 +68,8 @@ def mean_row(rows: Sequence[Row]) -> Row:
             n = min(other["n_correct" if key == "success_rate" else "n"] for other in rows)
             row |= {key: share, f"{key}_interval": wilson(share, n)}
     return row
+
+
+def black_box_mean(rows: Sequence[Row]) -> Row | None:
+    unseen = [row for row in rows if row["access"] != "white-box"]
+    return mean_row(unseen) if unseen else None

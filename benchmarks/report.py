@@ -8,7 +8,7 @@ from . import gallery
 from .attack_folder import AttackFolder
 from .cache import library_versions
 from .predictions import Predictions
-from .rates import Row, cell, mean_row
+from .rates import Row, black_box_mean, cell
 from .scoring import CONTROL, UNDEFENDED, Scoring
 from .truth import TruthFiles
 
@@ -51,7 +51,7 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
     groups = [*scoring.attacks, *[None] * scoring.control]
     blocks = [[row(attack, d, model) for model in models] for attack in groups for d in scoring.defenses]
     attacked = len(scoring.attacks) * len(scoring.defenses)
-    unseen = ([row for row in block if row["access"] != "white-box"] for block in blocks)
+    means = ((block[0], black_box_mean(block)) for block in blocks)
     return preamble(scoring) | {
         "models": [
             {"name": m.name, "classes": m.classes, "label_base": t.base, "labels_refused": t.refusal, **m.facts}
@@ -59,7 +59,7 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         ],
         "results": [row for block in blocks[:attacked] for row in block],
         "control": [row for block in blocks[attacked:] for row in block],
-        "means": [{key: rows[0][key] for key in ("attack", "defense")} | mean_row(rows) for rows in unseen if rows],
+        "means": [{key: first[key] for key in ("attack", "defense")} | mean for first, mean in means if mean],
     }
 
 

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from ..submission.images import Pixels
 from .model import Model
+from .photos import to_unit
 
 SMALL = 1 << 20  # bytes up to which a whole batch may be in float32 before its resize
 
 
 def to_tensor(images: Sequence[Pixels], device: torch.device) -> Tensor:
     """Images of one size as a batch in [0, 1]."""
-    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
+    return to_unit(torch.from_numpy(np.stack(images)).to(device))
 
 
 class TorchClassifier:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
@@ -16,20 +16,21 @@ from ...submission.images import read_picture
 from ...submission.plan import find_clean_images, output_name
 from ...submission.sign_noise import SignNoise
 from ...training.apr.attack import SurrogateAttack
+from ...training.apr.restoration import TRANSFORMS
 from ...training.classifier import to_tensor
 from ...training.hardware import fastest_dtype
 from ..layout import METRICS, percent
 from ..models import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
+from ..rates import black_box_mean
 from ..report import Report
 from ..tasks.segmentation import sequence_of
 from .apr_pictures import draw_pictures
-from .findings import Table, black_box_mean, cells, short_name, starred
+from .findings import Table, cells, short_name, starred
 from .workshop import Workshop
 
 EPS = 25  # the paper's 0.1
 BASELINE = "adversary=false"
 TRAININGS = {"baseline": (BASELINE,), "APR": ()}
-TRANSFORMS = ("rotation", "jigsaw")
 DOMAINS = ("photos", "paintings", "cartoons")  # for the paper's COCO, paintings and comics
 
 
@@ -113,7 +114,8 @@ class Apr:
         rows = _accuracy_rows(report, list(attacks), cnns, transformers, "none")
         header = ["attack", *map(short_name, cnns + transformers), self.shop.mean_title, "paper: CNN mean", "coarse"]
         coarse = {
-            name: percent(_coarse_share(images, self.shop.attack(each, images, eps))) for name, each in attacks.items()
+            name: percent(_coarse_share(images, self.shop.attacked(each, images, eps)))
+            for name, each in attacks.items()
         }
         title = f"Top-1 accuracy in %, eps {eps}, n = {report['images']['n']}; lower is stronger"
         return Table(title, [header, *([*row, paper.get(row[0], "-"), coarse.get(row[0], "-")] for row in rows)])
@@ -130,7 +132,7 @@ class Apr:
             for eps, theirs in paper.items()
         ]
 
-    def cross_domain_attacks(self, domains: Sequence[str], modes: Sequence[str]) -> dict[str, Attack]:
+    def cross_domain_attacks(self, domains: Sequence[str], modes: Collection[str]) -> dict[str, Attack]:
         runs = {
             f"{domain}, {mode}, {name}": self.cross_domain_surrogate(mode, domain, *variant)
             for domain in domains

@@ -16,8 +16,9 @@ from ...training.recipe import Recipe, load_recipe
 from ...training.zoo import load_model
 from ..layout import percent, with_interval
 from ..models import ATN_VICTIMS, HELD_OUT, SOURCES
+from ..rates import black_box_mean
 from ..report import Report
-from .findings import Table, black_box_mean, cells, short_name, starred
+from .findings import Table, cells, short_name, starred
 from .plots import Curves, plot_curves
 from .workshop import Workshop
 

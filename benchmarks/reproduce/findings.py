@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..layout import percent
-from ..rates import Row, mean_row
+from ..rates import Row
 from ..report import Report
 
 FORMAT = 1
@@ -26,11 +26,6 @@ class Table:
 def cells(report: Report, attack: str, models: Iterable[str], defense: str = "none") -> list[Row]:
     found = {row["model"]: row for row in report["results"] if (row["attack"], row["defense"]) == (attack, defense)}
     return [found[model] for model in models]
-
-
-def black_box_mean(rows: Sequence[Row]) -> Row | None:
-    unseen = [row for row in rows if row["access"] != "white-box"]
-    return mean_row(unseen) if unseen else None
 
 
 def starred(row: Row, share: float) -> str:

@@ -78,7 +78,8 @@ class Workshop:
         return self.data_folder / name
 
     def place(self, *parts: str) -> Path:
-        write_whole(self.out / MARK, [])
+        if not (self.out / MARK).exists():
+            write_whole(self.out / MARK, [])
         return self.out.joinpath(*parts)
 
     def open_models(self, specs: Sequence[Any]) -> list[str]:
@@ -137,9 +138,13 @@ class Workshop:
             export(run, file)
         return Generator(file, "cpu")
 
-    def attack(self, attack: Attack, clean: Path, eps: int) -> Path:
+    def attacked(self, attack: Attack, clean: Path, eps: int) -> Path:
+        """Where an attack's images go."""
         digest = _short_hash(json.dumps(attack.identity))
-        folder = self.place("attacks", clean.name, f"{attack.identity['attack']}-{digest}-eps-{eps}")
+        return self.place("attacks", clean.name, f"{attack.identity['attack']}-{digest}-eps-{eps}")
+
+    def attack(self, attack: Attack, clean: Path, eps: int) -> Path:
+        folder = self.attacked(attack, clean, eps)
         attack_folder(attack, plan_outputs(clean, folder, False), eps, resume=True, progress=self.job.progress)
         return folder
 

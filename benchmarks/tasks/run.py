@@ -54,7 +54,8 @@ def score_task(task: str, scoring: Scoring, victims: Sequence[Victim], progress:
 
     for (sample,) in scoring.batches(progress, limit=1):
         attacked = [sample.clean if entry.pixels is None else entry.pixels for entry in sample.entries]
-        for group, pixels in zip(groups, [sample.clean, *attacked, scoring.noisy(sample.clean)], strict=False):
+        control = [scoring.noisy(sample.clean)] if scoring.control else []
+        for group, pixels in zip(groups, [sample.clean, *attacked, *control], strict=True):
             add(group, sample.name, pixels)
     figures = {key: tally.result() for key, tally in tallies.items()}
 

@@ -16,6 +16,7 @@ import torch
 from ...submission.errors import FeintError
 from ...submission.files import read_text, write_whole
 from ...submission.images import Pixels, read_picture, resize
+from ...submission.progress import Progress, silent
 from ..loop import Job
 from ..photos import Photos
 from ..run_folder import GROUPS, holds_run
@@ -64,10 +65,11 @@ def in_pairs_of_classes(classes: list[list[str]], size: int) -> list[list[str]]:
 class ClassPhotos(Photos):
     """Batches take one photo of each class in turn."""
 
-    def keep_out(self, count: int) -> torch.Tensor:
+    def prepare(self, progress: Progress = silent, *, read_all: bool = False) -> dict[str, int | str]:
+        identity = super().prepare(progress, read_all=read_all)
         places = {name: index for index, name in enumerate(self.names)}
         self.strata = [np.array([places[name] for name in names]) for names in by_class(self.names)]
-        return super().keep_out(count)
+        return identity
 
 
 def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job) -> None:

@@ -51,7 +51,8 @@ class Surrogates:
             if checkpoint.step < self.recipe.steps:
                 log.warning("%s has done only %d of its %d steps", folder, checkpoint.step, self.recipe.steps)
             images = checkpoint.provenance.get("images", {})
-            self.homes = {key: (index, label) for key, label in images.items()} | self.homes
+            for key, label in images.items():
+                self.homes.setdefault(key, (index, label))
             digest.update(json.dumps([weights_digest(network), self.recipe.surrogate.side, images]).encode())
         self.digest, self.side = digest.hexdigest(), max(SMALLEST_SIDE, self.recipe.surrogate.side)
         self.network = lru_cache(maxsize=4)(self._load)
