@@ -10,6 +10,7 @@ import torch
 
 import feint
 from feint.training.checkpoint import NAME, Checkpoint
+from feint.training.team import Team
 
 MODEL = f"{Path(__file__).parent / 'tiny_models.py'}:small_cnn"
 GENERATOR = ["network.widths=[4, 8]", "network.blocks=[0, 1]", "optimizer.warmup=0"]
@@ -52,6 +53,13 @@ def test_two_processes_learn_what_one_does(colours, tmp_path, one_thread, recipe
     torch.testing.assert_close(*(run.parts["network"] for run in (one, two)), atol=1e-4, rtol=1e-3)
     logs = [(tmp_path / name / folder / "metrics.jsonl").read_text().splitlines() for name in ("one", "two")]
     assert json.loads(logs[0][-1])["losses"] == pytest.approx(json.loads(logs[1][-1])["losses"], rel=1e-3)
+
+
+def test_no_process_leaves_before_the_last_checkpoint(colours, tmp_path, monkeypatch):
+    saved = []
+    monkeypatch.setattr(Team, "wait", lambda _: saved.append(Checkpoint.load(tmp_path / "run").step))
+    feint.train("f-atn", colours, tmp_path / "run", settings=[*GENERATOR, "steps=2", "batch_size=2"], models=MODEL)
+    assert saved == [2]
 
 
 def test_a_batch_that_cannot_be_shared_is_refused(colours, tmp_path):

@@ -81,6 +81,7 @@ class Job:
         else:
             for _ in lessons:
                 pass
+        team.wait()  # a process that fails as it exits would take the leader down before its last checkpoint
 
     def _record(self, learner: Learner, lessons: Any, run: Path, start: int, reviewed: Tensor) -> None:
         """Take the steps, and keep the run folder up to date."""

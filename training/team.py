@@ -47,6 +47,10 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
+    def wait(self) -> None:
+        if self.size > 1:
+            distributed.barrier()
+
     def add_up(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its sum over the team, in one message."""
         if self.size > 1:
