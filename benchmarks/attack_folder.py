@@ -31,6 +31,7 @@ class Entry:
 class AttackFolder:
     def __init__(self, folder: Path, name: str, clean_names: list[str], eps: int) -> None:
         self.folder, self.name, self.eps = folder, name, eps
+        self.key = ("folder", name)  # for its predictions, even if it is named "clean"
         wanted = set(map(output_name, clean_names))
         # Some tools keep the extension, and some add .png to it.
         renamed = {f"{clean}.png": output_name(clean) for clean in clean_names}
@@ -41,7 +42,7 @@ class AttackFolder:
             raise FeintError(f"no image in {folder} has the name of a clean image, such as {clean_names[0]}")
         self.failed: dict[str, str] = {}
         self.over_budget: dict[str, int] = {}
-        self.stamps: list[Stamp | None] = []  # each different one, less its input's hash
+        self.stamps: list[Stamp | None] = []  # each different one, less what is an image's own
         self.linf, self.sums, self.digest = 0, Counter[str](), sha256()
 
     def read(self, name: str, clean: Pixels) -> Entry:
@@ -66,7 +67,7 @@ class AttackFolder:
             return
         if entry.linf > self.eps:
             self.over_budget[name] = entry.linf
-        stamp = entry.stamp and {key: value for key, value in entry.stamp.items() if key != "input"}
+        stamp = entry.stamp and {key: value for key, value in entry.stamp.items() if key not in ("input", "target")}
         if stamp not in self.stamps:
             self.stamps.append(stamp)
         self.linf = max(self.linf, entry.linf)

@@ -49,6 +49,11 @@ def with_interval(row: Row) -> str:
     return "{} ({:.0f}-{:.0f})".format(percent(row["fooling_rate"]), *(100 * x for x in row["fooling_rate_interval"]))
 
 
+def lead(row: Row, key: str) -> str:
+    """A difference in points, with its interval."""
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in (row[key], *row[f"{key}_interval"])))
+
+
 def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:
     def among(rows: list[Row], name: str) -> list[Row]:
         return [row for row in rows if (row["attack"], row["defense"]) == (name, defense)]
@@ -77,6 +82,18 @@ def tables(report: Report) -> Iterator[Table]:
             f"{attack['name']}: {report['images']['n']} images, eps {report['eps']} ({', '.join(sizes)})",
             ["defence", "model", "access", *header],
             blocks,
+        )
+    if rows := report.get("differences"):
+        keys = [key for key in COLUMNS if all(key in row for row in rows)]
+        yield Table(
+            f"The lead of {rows[0]['attack']}, in points, with 95% intervals paired by image",
+            ["defence", "over", "models", *(COLUMNS[key] for key in keys)],
+            [
+                [
+                    [row["defense"], row["over"], str(len(row["models"])), *(lead(row, key) for key in keys)]
+                    for row in rows
+                ]
+            ],
         )
 
 

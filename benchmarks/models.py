@@ -9,8 +9,8 @@ from typing import Any
 from ..defenses.classifier import About, Classifier
 from ..defenses.onnx_classifier import OnnxClassifier
 from ..defenses.user_model import UserModel, declare, without_folders
+from ..submission.classes import IMAGENET_CLASSES
 from ..submission.errors import FeintError
-from ..submission.images import CLASSES
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def _open(model: UserModel | str, device: str, precision: str) -> Classifier:
         classifier = TorchClassifier(*load_models([model], device, precision))
     if isinstance(model, UserModel) and model.preprocessing() == UserModel("").preprocessing():
         log.info("%s declares no preprocessing, so it gets RGB in [0, 1] (bytes, if it takes uint8)", model.title)
-    if classifier.about.aliases is None and classifier.about.classes == CLASSES and find_spec("timm"):
+    if classifier.about.aliases is None and classifier.about.classes == IMAGENET_CLASSES and find_spec("timm"):
         from ..training.zoo import imagenet_aliases
 
         classifier.about = replace(classifier.about, aliases=imagenet_aliases())

@@ -13,6 +13,7 @@ from ..submission.images import Pixels
 from .cache import Cache, cache_key
 
 Ranking = NDArray[np.int32]  # images × TOP classes, the best first
+Rankings = dict[tuple[object, str, str], bytearray]  # by group, defence and model
 
 TOP = 6  # five, and one for runner-up to drop
 ABSENT = -1
@@ -23,7 +24,7 @@ class Predictions:
 
     def __init__(self, models: Sequence[Classifier], cache: Cache, seed: int) -> None:
         self.models, self.cache, self.seed = models, cache, seed
-        self.rankings: dict[tuple[object, object, str], bytearray] = defaultdict(bytearray)
+        self.rankings: Rankings = defaultdict(bytearray)
 
     def add(self, group: object, images: Sequence[tuple[str, Pixels | None]], defenses: Sequence[Defense]) -> None:
         """Classify the next images of a group, each given with the name that seeds its defence."""
@@ -38,6 +39,11 @@ class Predictions:
 
     def get(self, group: object, defense: Defense, model: str) -> Ranking:
         return np.frombuffer(self.rankings[group, _identity(defense), model], np.int32).reshape(-1, TOP)
+
+    def merge(self, shares: Sequence[Rankings]) -> None:
+        """Take in the rankings of a team, in which each process has left the others' images absent."""
+        for key, store in self.rankings.items():
+            store[:] = np.max([np.frombuffer(share[key], np.int32) for share in shares], 0).tobytes()
 
     def _rank(self, images: list[tuple[str, Pixels]], digests: Sequence[object], defense: Defense) -> list[list[bytes]]:
         keys = [
@@ -58,8 +64,8 @@ class Predictions:
         return [[known[key] for key in row] for row in keys]
 
 
-def _identity(defense: Defense) -> object:
-    return defense.steps if defense.key is None else defense.key
+def _identity(defense: Defense) -> str:
+    return f"named {defense.name}" if defense.key is None else defense.key
 
 
 def _best(model: Classifier, views: list[list[Pixels]]) -> list[bytes]:

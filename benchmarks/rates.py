@@ -13,6 +13,7 @@ from .predictions import ABSENT, Ranking
 from .truth import Truth
 
 Row = dict[str, Any]
+Outcomes = dict[str, NDArray[np.bool_]]  # for each image, under the name of its rate
 
 Z_95 = 1.959964
 
@@ -39,13 +40,14 @@ def _without(ranking: Ranking, ignored: int | None) -> Ranking:
     return np.take_along_axis(ranking, order, 1)[:, :5]
 
 
-def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, truth: Truth) -> Row:
+def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, truth: Truth) -> tuple[Row, Outcomes]:
     """Both rankings are from behind the defence. An absent image is a failure of the attack."""
     ignored = _most_common(adversarial[:, 0])[0] if defense.ignored == "most common" else defense.ignored
     clean, adversarial = _without(clean, ignored), _without(adversarial, ignored)
     before, after = clean[:, 0], adversarial[:, 0]
     present = after != ABSENT
-    row: Row = {"n": len(after), **_rate("fooling_rate", present & (after != before))}
+    outcomes = {"fooling_rate": present & (after != before)}
+    row: Row = {"n": len(after), **_rate("fooling_rate", outcomes["fooling_rate"])}
     if truth.labels is not None:
         right, wrong = before == truth.labels, present & (after != truth.labels)
         row |= _rate("clean_accuracy", right) | _rate("error_rate", wrong)
@@ -53,10 +55,28 @@ def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, t
             row |= _rate("top5_error_rate", present & (adversarial != truth.labels[:, None]).all(1))
         row |= {"n_correct": int(right.sum()), **_rate("success_rate", wrong[right])}
     if truth.targets is not None:
-        row |= _rate("target_hit_rate", after == truth.targets)
+        outcomes["target_hit_rate"] = after == truth.targets
+        row |= _rate("target_hit_rate", outcomes["target_hit_rate"])
     top, count = _most_common(after)
     row |= {"top_class": top, "top_class_name": None if top is None else model.class_name(top)}
-    return row | {"top_class_share": count / len(after)} | ({} if ignored is None else {"ignored_class": ignored})
+    row |= {"top_class_share": count / len(after)} | ({} if ignored is None else {"ignored_class": ignored})
+    return row, outcomes
+
+
+def difference(ours: Sequence[Outcomes], theirs: Sequence[Outcomes]) -> Row:
+    """Of two attacks' means over the same models, with a 95% interval that pairs them image by image."""
+    row: Row = {}
+    for key in (key for key in ours[0] if all(key in each for each in ours)):
+        gaps = np.mean([each[key] for each in ours], 0) - np.mean([each[key] for each in theirs], 0)
+        # As Agresti and Min do, add half an image at each extreme and one tie, or agreement would give no width.
+        count = len(gaps) + 2
+        centre = gaps.sum() / count
+        reach = Z_95 * math.sqrt(((np.square(gaps).sum() + 1) / count - centre**2) / count)
+        row |= {
+            key: float(gaps.mean()),
+            f"{key}_interval": np.clip([centre - reach, centre + reach], -1, 1).round(6).tolist(),
+        }
+    return row
 
 
 def mean_row(rows: Sequence[Row]) -> Row:

@@ -1,5 +1,8 @@
 """A finished scoring as data: the JSON document, and the gallery's exhibits."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from ..defenses.chain import Defense
@@ -8,7 +11,7 @@ from . import gallery
 from .attack_folder import AttackFolder
 from .cache import library_versions
 from .predictions import Predictions
-from .rates import Row, black_box_mean, cell
+from .rates import Outcomes, Row, black_box_mean, cell, difference
 from .scoring import CONTROL, UNDEFENDED, Scoring
 from .truth import TruthFiles
 
@@ -42,11 +45,27 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         for model in models
     }
 
+    outcomes: dict[tuple[str, str], dict[str, Outcomes]] = defaultdict(dict)  # by attack, defence and unseen model
+
     def row(attack: AttackFolder | None, defense: Defense, model: About) -> Row:
-        rankings = (predictions.get(group, defense, model.name) for group in ("clean", attack or CONTROL))
+        rankings = (
+            predictions.get(group, defense, model.name) for group in ("clean", attack.key if attack else CONTROL)
+        )
         names = {"attack": attack.name if attack else CONTROL, "model": model.name, "defense": defense.name}
-        access = {"access": attack.access(model) if attack else "black-box"}
-        return names | access | cell(next(rankings), next(rankings), defense, model, truths[model.name])
+        access = attack.access(model) if attack else "black-box"
+        figures, outcome = cell(next(rankings), next(rankings), defense, model, truths[model.name])
+        if access != "white-box":
+            outcomes[names["attack"], defense.name][model.name] = outcome
+        return names | {"access": access} | figures
+
+    def differences() -> Iterator[Row]:
+        """The first attack's lead over each other one."""
+        first, *others = (attack.name for attack in scoring.attacks)
+        for other, defense in product(others, scoring.defenses):
+            ours, theirs = outcomes[first, defense.name], outcomes[other, defense.name]
+            if shared := [name for name in ours if name in theirs]:
+                names = {"attack": first, "over": other, "defense": defense.name, "models": shared}
+                yield names | difference([ours[name] for name in shared], [theirs[name] for name in shared])
 
     groups = [*scoring.attacks, *[None] * scoring.control]
     blocks = [[row(attack, d, model) for model in models] for attack in groups for d in scoring.defenses]
@@ -60,6 +79,7 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         "results": [row for block in blocks[:attacked] for row in block],
         "control": [row for block in blocks[attacked:] for row in block],
         "means": [{key: first[key] for key in ("attack", "defense")} | mean for first, mean in means if mean],
+        "differences": list(differences()),
     }
 
 
@@ -69,7 +89,7 @@ def exhibits(scoring: Scoring, predictions: Predictions | None) -> list[gallery.
 
     def answers(attack: AttackFolder, index: int, model: About) -> tuple[str, str, str]:
         assert predictions
-        classes = (predictions.get(group, UNDEFENDED, model.name)[index, 0] for group in ("clean", attack))
+        classes = (predictions.get(group, UNDEFENDED, model.name)[index, 0] for group in ("clean", attack.key))
         return model.name, model.class_name(next(classes)), model.class_name(next(classes))
 
     def exhibit(attack: AttackFolder, index: int) -> gallery.Exhibit:

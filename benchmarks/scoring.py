@@ -75,18 +75,20 @@ class Scoring:
     def noisy(self, pixels: Pixels) -> Pixels:
         return SignNoise(self.seed)(pixels, self.eps)
 
-    def classify(self, predictions: Predictions, progress: Progress) -> None:
+    def classify(self, predictions: Predictions, progress: Progress, rank: int = 0, size: int = 1) -> None:
+        """Process `rank` of `size` classifies every `size`th batch. The batches, and so the answers, stay the same."""
         for model in predictions.models:
             for defense in self.defenses:
                 defense.check_classes(model.about.classes)
-        for batch in self.batches(progress):
-            clean = [(sample.name, sample.clean) for sample in batch]
+        for turn, batch in enumerate(self.batches(progress)):
+            clean = [(sample.name, sample.clean if turn % size == rank else None) for sample in batch]
             predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
             if self.control:
-                predictions.add(CONTROL, [(name, self.noisy(pixels)) for name, pixels in clean], self.defenses)
+                noisy = [(name, None if pixels is None else self.noisy(pixels)) for name, pixels in clean]
+                predictions.add(CONTROL, noisy, self.defenses)
             for index, attack in enumerate(self.attacks):
-                images = [(sample.name, sample.entries[index].pixels) for sample in batch]
-                predictions.add(attack, images, [*self.defenses, *[UNDEFENDED] * self.gallery_wanted])
+                images = [(s.name, s.entries[index].pixels if turn % size == rank else None) for s in batch]
+                predictions.add(attack.key, images, [*self.defenses, *[UNDEFENDED] * self.gallery_wanted])
 
     def _read(self, name: str) -> Sample | None:
         try:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..defenses.classifier import About, check_label_base
+from ..defenses.classifier import About
+from ..submission.classes import check_label_base
 from ..submission.errors import FeintError
-from .label_files import has_targets, read_labels, read_targets
-from .labels import Classes, resolve, settle_base, target_base
+from ..submission.label_files import has_targets, read_labels, read_targets
+from ..submission.labels import Classes, resolve, settle_base, target_base
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,15 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..submission.classes import ClassList
 from ..submission.errors import FeintError
-from ..submission.images import CLASSES, Pixels
+from ..submission.images import Pixels
 
 Origin = Literal["hub", "file", "onnx", "module"]
 
 
 @dataclass(frozen=True)
-class About:
-    name: str
-    classes: int
-    aliases: Sequence[Sequence[str]] | None  # each class's names, the one to show first
+class About(ClassList):
     facts: dict[str, Any]  # the weights' hash, preprocessing, precision and device
     origin: Origin
 
@@ -26,18 +24,6 @@ class About:
     def cacheable(self) -> bool:
         """Whether `facts` hold all that decides its answers. A user's code could do anything."""
         return self.origin != "module"
-
-    @property
-    def imagenet_sized(self) -> bool:
-        return self.classes in (CLASSES, CLASSES + 1)
-
-    @property
-    def competition_base(self) -> int:
-        """What turns its index into the competition's label. TensorFlow's 1,001 classes start with a blank."""
-        return 0 if self.classes == CLASSES + 1 else 1
-
-    def class_name(self, index: int) -> str:
-        return self.aliases[index][0] if self.aliases else f"class {index}"
 
 
 class Classifier(Protocol):
@@ -58,11 +44,6 @@ def probabilities(classifier: Classifier, views: Sequence[Sequence[Pixels]]) -> 
         shares = np.exp(logits - logits.max(1, keepdims=True))
         shares /= shares.sum(1, keepdims=True)
     return shares.reshape(len(views), -1, shares.shape[1]).mean(1)
-
-
-def check_label_base(base: int | None) -> None:
-    if base not in (None, 0, 1):
-        raise FeintError(f"labels count from 0 or 1, not {base}")
 
 
 def check_output(name: str, shape: Sequence[int], declared: Sequence[str] | None) -> int:

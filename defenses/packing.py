@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from ..submission.classes import IMAGENET_CLASSES
 from ..submission.contest.pack import Files, runner_files
 from ..submission.errors import FeintError
-from ..submission.images import CLASSES
 from .chain import parse_defense
 from .defend import check_defender
 from .entry import SETTINGS
@@ -40,7 +40,7 @@ def defense_files(models: Sequence[UserModel], chain: Sequence[str]) -> Files:
     classifiers = [OnnxClassifier(model, "cpu") for model in models]
     check_defender(classifiers, parse_defense(chain))
     if not (about := classifiers[0].about).imagenet_sized:
-        log.warning("the competition has %d classes, and this defence answers with %d", CLASSES, about.classes)
+        log.warning("the competition has %d classes, and this defence answers with %d", IMAGENET_CLASSES, about.classes)
     files, declarations, steps = runner_files("submission", "defenses"), [], []
     for index, model in enumerate(models):
         path = Path(model.model)

@@ -13,7 +13,7 @@ class Purifier:
     def __init__(self, path: Path = SHIPPED) -> None:
         if not path.is_file():
             raise FeintError(f"purifier file {path} does not exist")
-        self.network = Generator(path.absolute(), "cpu", kind="purifier")
+        self.network = Generator(path.absolute(), "cpu", kinds=["purifier"])
         self.sources: list[str] = self.network.card["sources"]
         self.digest: str = self.network.identity["sha256"]
 

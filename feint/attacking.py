@@ -24,32 +24,50 @@ def attack(
     eps: float | str = 16,
     generator: PathLike | None = None,
     method: str | Attack = "generator",
+    targets: Any = None,
+    label_base: int | None = None,
     device: str = "auto",
     overwrite: bool = False,
     resume: bool = False,
+    compress: bool = False,
+    shard: str = "1/1",
     progress: Progress = silent,
     **options: Any,
 ) -> Any:
     """Perturb a folder into `output` and report on it, or return perturbed PIL images or uint8 arrays.
 
-    `method` is a name, which takes the `options` of `load_attack`, or what `load_attack` returned.
+    `method` is a name, which takes the `options` of `load_attack`, or what `load_attack` returned. `targets` is a
+    CSV file for a folder. For images it is one class or one for each, as an index from 0 or a name.
     """
     from .submission.budget import parse_eps
     from .submission.folder import attack_folder
-    from .submission.memory import attack_images
-    from .submission.plan import plan_outputs
+    from .submission.plan import parse_shard, plan_outputs
 
-    levels = parse_eps(eps)
+    levels, share = parse_eps(eps), parse_shard(shard)
     if isinstance(source, str | os.PathLike) != (output is not None):
         raise FeintError("attack takes an input and an output folder, or images and no output")
-    plan = None if output is None else plan_outputs(Path(source), Path(output), overwrite)
+    if output is None and (share.step, label_base) != (1, None):
+        raise FeintError("shard and label_base are for folders")
+    if output is not None and not isinstance(targets, str | os.PathLike | None):
+        raise FeintError("a folder's targets come from a CSV file")
+    plan = None if output is None else plan_outputs(Path(source), Path(output), overwrite, share)
     if isinstance(method, str):
+        if method == "generator" and targets is not None:
+            generator = generator or "targeted"
         method = load_attack(method, generator=generator, device=device, **options)
     elif options or generator or device != "auto":
         raise FeintError(f"a loaded attack takes no more options: {', '.join(options) or 'generator, device'}")
+    method.check_aim(targets is not None)
     if plan is None:
-        return attack_images(method, source, levels)
-    return attack_folder(method, plan, levels, resume=resume, progress=progress)
+        from .submission.memory import attack_images
+
+        return attack_images(method, source, levels, targets)
+    if targets is not None:
+        from .submission.targets import targets_from_file
+
+        # Of every shard's images, so that all shards read the numbers alike.
+        targets = targets_from_file(method, Path(targets), plan.inputs, label_base)
+    return attack_folder(method, plan, levels, targets=targets, resume=resume, compress=compress, progress=progress)
 
 
 def load_attack(
@@ -66,7 +84,6 @@ def load_attack(
     """An attack to use many times. Gradient methods take `models`, `steps` and `precision`, and apr a `surrogate`."""
     from .submission.generator import find_generator
     from .submission.runtime import check_device
-    from .submission.sign_noise import SignNoise
 
     check_device(device)
     if method not in METHODS:
@@ -83,6 +100,8 @@ def load_attack(
         path = find_generator(os.fspath(generator or "default"))
         return _load_generator(path.absolute(), device, path.stat().st_mtime_ns)
     if method == "noise":
+        from .submission.sign_noise import SignNoise
+
         return SignNoise(seed)
     with needs_extra("train"):
         from .benchmarks.models import SOURCES, declare_all

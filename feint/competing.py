@@ -46,7 +46,8 @@ def pack(
     if track == "defense":
         files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or DEFAULT_DEFENSE))
     else:
-        files = attack_files(os.fspath(generator or "default"), targeted=track == "targeted_attack")
+        targeted = track == "targeted_attack"
+        files = attack_files(os.fspath(generator or ("targeted" if targeted else "default")), targeted)
     write_archive(Path(archive), track, images, files)
     return images
 

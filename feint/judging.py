@@ -5,11 +5,14 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .arguments import PathLike, as_list, needs_extra
 from .submission.errors import FeintError, Incomplete, suggest
 from .submission.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from .training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +47,7 @@ def score(
     from .benchmarks.cache import Cache, default_cache
     from .benchmarks.models import HELD_OUT, open_classifiers
     from .benchmarks.predictions import Predictions
-    from .benchmarks.report import build_report, exhibits
+    from .benchmarks.report import build_report, exhibits, preamble
     from .benchmarks.scoring import Scoring
     from .benchmarks.tasks import TASKS
     from .benchmarks.truth import TruthFiles
@@ -58,6 +61,7 @@ def score(
     with needs_extra("train"):
         if html:
             import jinja2  # noqa: F401 (fail now, not after the work)
+    team = _join_team(device) if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
     if task == "classification":
         truth = TruthFiles(
             Path(labels) if labels else None, Path(targets) if targets else None, label_base, scoring.names
@@ -67,8 +71,20 @@ def score(
         truth.check([model.about for model in classifiers], scoring.clean)
         with closing(Cache(default_cache() if cache else None)) as kept:
             predictions = Predictions(classifiers, kept, seed)
-            scoring.classify(predictions, progress)
+            if team:
+                scoring.classify(predictions, progress if team.leads else silent, team.rank, team.size)
+                team.check_alike(
+                    [preamble(scoring), [each.about.facts["sha256"] for each in classifiers]],
+                    "images, models or libraries",
+                )
+                predictions.merge(team.gather(predictions.rankings))
+            else:
+                scoring.classify(predictions, progress)
         report = build_report(scoring, predictions, truth)
+        if team and not team.leads:
+            return report
+    elif team:
+        raise FeintError(f"--task {task} runs in one process; start it without a launcher")
     else:
         if task not in TASKS:
             raise FeintError(f"no task '{task}'; {suggest(task, ['classification', *TASKS])}")
@@ -96,6 +112,14 @@ def score(
     return report
 
 
+def _join_team(device: str) -> "Team":
+    with needs_extra("train"):
+        from .training.hardware import choose_device
+        from .training.team import join_team
+
+    return join_team(choose_device(device))
+
+
 def defend(
     source: PathLike,
     result: PathLike,
@@ -112,8 +136,8 @@ def defend(
     """Classify a folder with an ensemble behind a chain of defences, into the competition's result CSV."""
     from .benchmarks.models import open_classifiers
     from .defenses.chain import parse_defense
-    from .defenses.classifier import check_label_base
     from .defenses.defend import defend_folder
+    from .submission.classes import check_label_base
 
     check_label_base(label_base)
     defense = parse_defense(as_list(defenses))

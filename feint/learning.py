@@ -38,9 +38,9 @@ def train(
     start(loaded, Path(images), Path(out), Job(team, resume, compile, progress if team.leads else silent), own)
 
 
-def export(run: PathLike, file: PathLike, *, notes: str = "", overwrite: bool = False) -> None:
+def export(run: PathLike, file: PathLike, *, notes: str = "", int8: bool = False, overwrite: bool = False) -> None:
     """Write a run's generator or purifier as one ONNX file, with `notes` in its card."""
     with needs_extra("train"):
         from .training.export import export
 
-    export(Path(run), Path(file), notes=notes, overwrite=overwrite)
+    export(Path(run), Path(file), notes=notes, int8=int8, overwrite=overwrite)

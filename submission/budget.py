@@ -28,7 +28,7 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
     """Round `candidate` (in levels), and clip it to ±eps around `clean` and to 0..255."""
     reach = np.full_like(clean, eps)  # numpy compares bytes much faster with an array than with a number
     low, high = clean - np.minimum(clean, reach), clean + np.minimum(255 - clean, reach)
-    return np.minimum(np.maximum(np.rint(candidate).clip(0, 255).astype(np.uint8), low), high)
+    return np.minimum(np.maximum(candidate.round().clip(0, 255).astype(np.uint8), low), high)
 
 
 def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
@@ -42,7 +42,7 @@ def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> P
     rows = max(1, BAND_PIXELS // width)
     for top in range(0, height, rows):
         band = slice(top, top + rows)
-        change = (stretched[band] - np.float32(128)) * (eps / 127)
+        change = ((stretched[band].astype(np.int16) - 128) * eps + 63) // 127  # rounded, and twice as fast as floats
         result[band] = enforce(pixels[band], pixels[band] + change, eps)
     return result
 

@@ -9,8 +9,10 @@ from .budget import parse_eps
 from .errors import FeintError, Incomplete
 from .folder import attack_folder
 from .generator import Generator
+from .label_files import TARGETS_FILE
 from .plan import plan_outputs
 from .runtime import has_cuda
+from .targets import targets_from_file
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,12 @@ def never_forfeit(job: Callable[[str], object]) -> None:
 def main(code: str, source: str, output: str, eps: str) -> None:
     def attack(device: str) -> None:
         plan = plan_outputs(Path(source), Path(output), overwrite=True)
-        attack_folder(Generator(Path(code, "generator.onnx"), device), plan, parse_eps(eps), stamped=False)
+        generator = Generator(Path(code, "generator.onnx"), device)
+        targets = None
+        if generator.needs_targets and generator.classes:
+            base = generator.classes.competition_base
+            targets = targets_from_file(generator, Path(source, TARGETS_FILE), plan.inputs, base)
+        attack_folder(generator, plan, parse_eps(eps), targets=targets, stamped=False)
 
     never_forfeit(attack)
 

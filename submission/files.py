@@ -9,14 +9,20 @@ from typing import Any
 
 from .errors import FeintError, cause
 
+TEXT_LIMIT = 200_000_000  # a row for each of ImageNet's training images takes a quarter of it
+
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(TEXT_LIMIT + 1)
     except UnicodeDecodeError as error:
         raise FeintError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except OSError as error:
         raise FeintError(f"cannot read {path}: {cause(error)}") from error
+    if len(text) > TEXT_LIMIT:
+        raise FeintError(f"{path} is over the limit of {TEXT_LIMIT // 10**6} million characters")
+    return text
 
 
 def read_toml(path: Path) -> dict[str, Any]:

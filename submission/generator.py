@@ -1,6 +1,7 @@
 """Running a generator file on images of any size."""
 
 import json
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from numpy.typing import NDArray
 
 from .attack import Attack
 from .budget import add_direction
+from .classes import ClassList
 from .errors import FeintError, cause, suggest
 from .images import SIDE, Pixels, resize
 from .runtime import Session, cpu_session, cuda_session
 
 FORMAT = 1
 CARD_KEY = "feint"
+TARGETED = "targeted generator"
+GENERATORS = ("generator", TARGETED)
 SHIPPED = Path(__file__).parent / "generators"
 
 
@@ -43,13 +47,16 @@ def read_card(session: Session, path: Path) -> dict[str, Any]:
 class Generator(Attack):
     """An attack in one pass. Several threads may call it at once."""
 
-    def __init__(self, name: str | Path = "default", device: str = "auto", kind: str | None = "generator") -> None:
+    def __init__(self, name: str | Path = "default", device: str = "auto", kinds: Sequence[str] = GENERATORS) -> None:
         self.path = find_generator(name)
         try:
             model = self.path.read_bytes()
             self.session = cpu_session(model)
             self.card = read_card(self.session, self.path)
             self.kind: str = self.card["kind"]
+            if self.kind == TARGETED:
+                self.classes = ClassList(self.path.stem, self.card["classes"], self.card["class_names"])
+                self.targets, self.needs_targets = set(self.card["targets"]), True
             self.identity = {
                 "attack": self.path.stem,
                 "sha256": sha256(model).hexdigest(),
@@ -61,21 +68,26 @@ class Generator(Attack):
             raise
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise FeintError(f"generator {self.path} is damaged or not ONNX: {cause(error)}") from error
-        if kind not in (None, self.kind):
-            raise FeintError(f"{self.path} is a {self.kind}, not a {kind}")
-        gpu = cuda_session(model, device, lambda session: _run(session, np.zeros((SIDE, SIDE, 3), np.uint8), 16))
+        if self.kind not in kinds:
+            raise FeintError(f"{self.path} is a {self.kind}, not a {kinds[0]}")
+        blank, target = np.zeros((SIDE, SIDE, 3), np.uint8), self.card["targets"][0] if self.needs_targets else None
+        gpu = cuda_session(model, device, lambda session: _run(session, blank, 16, target))
         self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:
+        return self.towards(pixels, eps, None)
+
+    def towards(self, pixels: Pixels, eps: int, target: int | None) -> Pixels:
         try:
-            direction = _run(self.session, resize(pixels, SIDE, SIDE), eps)
+            direction = _run(self.session, resize(pixels, SIDE, SIDE), eps, target)
         except Exception as error:
             raise FeintError(f"generator {self.path} failed: {cause(error)}") from error
         return add_direction(pixels, direction, eps)
 
 
-def _run(session: Session, pixels: Pixels, eps: int) -> NDArray[np.float32]:
+def _run(session: Session, pixels: Pixels, eps: int, target: int | None) -> NDArray[np.float32]:
     feed = {"image": pixels[None], "eps": np.array([eps], np.float32)}
+    feed |= {} if target is None else {"target": np.array([target], np.int64)}
     direction: NDArray[np.float32] = session.run(["direction"], feed)[0].reshape(SIDE, SIDE, 3)
     if not np.isfinite(direction).all():
         raise ValueError("its output is not a number")

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
@@ -17,9 +18,8 @@ Pixels = NDArray[np.uint8]
 
 # The competition's image size, at which generators run and classifiers are fed.
 SIDE = 299
-CLASSES = 1000  # ImageNet's, and so the competition's
 
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 # A file with such a name is reported if it cannot be read, never passed over.
 SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".ppm", ".pgm"),
@@ -34,20 +34,26 @@ class Picture:
     pixels: Pixels
     alpha: Pixels | None = None
     profile: bytes | None = None
+    gamma: float | None = None  # this and the primaries are how a PNG without a profile gives its colours
+    primaries: tuple[float, ...] = ()
 
     @classmethod
     def from_pil(cls, image: Image.Image) -> "Picture":
-        profile = image.info.get("icc_profile") or b""
+        profile, colours = image.info.get("icc_profile") or b"", {} if "srgb" in image.info else image.info
         if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I") or image.mode == "F":
             image = _to_8_bits(image)
+        if image.mode == "CMYK" and profile[16:20] == b"CMYK":
+            image = _as_printed(image, profile)
         alpha = None
         if image.has_transparency_data:
             image = image.convert("RGBA")
             alpha = np.asarray(image.getchannel("A"))
         pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-        return cls(pixels, alpha, profile if profile[16:20] == b"RGB " else None)
+        if profile[16:20] == b"RGB ":
+            return cls(pixels, alpha, profile)
+        return cls(pixels, alpha, None, colours.get("gamma"), colours.get("chromaticity", ()))
 
     def channels(self) -> Pixels:
         """RGB, or RGBA if the picture has transparency."""
@@ -58,6 +64,14 @@ class Picture:
         digest.update(np.ascontiguousarray(self.channels()).data)
         digest.update(self.profile or b"")
         return digest.hexdigest()
+
+
+def _as_printed(image: Image.Image, profile: bytes) -> Image.Image:
+    """Pillow's own conversion ignores the inks' profile."""
+    from PIL import ImageCms
+
+    inks, screen = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+    return ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply(image)
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:
@@ -74,8 +88,13 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
 def read_picture(path: Path) -> Picture:
     """Decode by content, whatever the name says."""
     try:
-        with Image.open(io.BytesIO(path.read_bytes()), formats=FORMATS) as image:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ValueError("not a regular file")  # a pipe would hang
+        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             return Picture.from_pil(image)
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise FeintError(f"cannot read {path}: it is over the limit of {limit} megapixels") from error
     except UnidentifiedImageError as error:
         raise FeintError(f"cannot read {path}: damaged, or not one of {', '.join(FORMATS)}") from error
     except Exception as error:  # Pillow's decoders raise many kinds
@@ -119,5 +138,7 @@ def _opens(path: Path) -> bool:
     try:
         with Image.open(path, formats=FORMATS):
             return True
+    except Image.DecompressionBombError:
+        return True
     except Exception:
         return False

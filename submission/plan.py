@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ class Plan:
     source: Path
     output: Path
     names: dict[str, str]  # each input's name under its output's
+    inputs: list[str]  # of all shards
+
+    @property
+    def shared(self) -> bool:
+        return len(self.names) < len(self.inputs)
 
 
 def output_name(name: str) -> str:
@@ -58,15 +64,24 @@ def by_output_name(folder: Path, names: Iterable[str]) -> dict[str, str]:
     return {output_name(name): name for name in seen.values()}
 
 
-def plan_outputs(source: Path, output: Path, overwrite: bool) -> Plan:
+def parse_shard(shard: str) -> slice:
+    """Every Nth image, from the Kth on."""
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", str(shard))
+    if not (match and 1 <= int(match[1]) <= int(match[2])):
+        raise FeintError(f"a shard is K/N, with K from 1 to N, not {shard}")
+    return slice(int(match[1]) - 1, None, int(match[2]))
+
+
+def plan_outputs(source: Path, output: Path, overwrite: bool, shard: slice = slice(None)) -> Plan:
     """Refuses unless writing every output loses nothing."""
     if output.exists() and not output.is_dir():
         raise FeintError(f"{output} is not a folder")
     if source.exists() and output.exists() and source.samefile(output):
         raise FeintError(f"the output folder is the input folder, {source}; choose another")
-    plan = by_output_name(source, find_clean_images(source, skip=[output]))
+    every = find_clean_images(source, skip=[output])
+    plan = dict(list(by_output_name(source, every).items())[shard])
     taken = [name for name in plan if os.path.lexists(output / name)]
-    inputs = {os.path.realpath(source / name) for name in plan.values()} if taken else set()
+    inputs = {os.path.realpath(source / name) for name in every} if taken else set()
     for name in taken:
         path = output / name
         if os.path.realpath(path) in inputs:
@@ -79,7 +94,7 @@ def plan_outputs(source: Path, output: Path, overwrite: bool) -> Plan:
             )
     if output.is_dir() and output.resolve().is_relative_to(source.resolve()):
         log.info("%s is the output folder, so nothing in it is attacked", output)
-    return Plan(source, output, plan)
+    return Plan(source, output, plan, every)
 
 
 def _made_from(made: Path, original: Path) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .images import Picture
+from .images import Picture, Pixels
 
 Stamp = dict[str, Any]
 
@@ -19,11 +19,8 @@ STAMP_FORMAT = 1
 BAND_BYTES = 1 << 20
 
 
-def encode_png(picture: Picture, stamp: Stamp | None = None) -> Iterator[bytes]:
-    """The parts of an uncompressed PNG.
-
-    Pillow tries every row filter even when it does not compress, which takes 3.5 ms at 299 px.
-    """
+def encode_png(picture: Picture, stamp: Stamp | None = None, *, compress: bool = False) -> Iterator[bytes]:
+    """The parts of a PNG file."""
     channels = picture.channels()
     height, width, depth = channels.shape
     yield b"\x89PNG\r\n\x1a\n"
@@ -32,15 +29,28 @@ def encode_png(picture: Picture, stamp: Stamp | None = None) -> Iterator[bytes]:
         yield _chunk(b"tEXt", f"{STAMP_KEY}\0{json.dumps({'format': STAMP_FORMAT, **stamp})}".encode())
     if picture.profile:
         yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.profile))
-    stream = zlib.compressobj(0)
+    if picture.gamma:
+        yield _chunk(b"gAMA", struct.pack(">I", round(picture.gamma * 100_000)))
+    if len(picture.primaries) == 8:
+        yield _chunk(b"cHRM", struct.pack(">8I", *(round(value * 100_000) for value in picture.primaries)))
+    stream = zlib.compressobj(1 if compress else 0, strategy=zlib.Z_RLE)
+    for lines in _scanlines(channels, compress):
+        yield _chunk(b"IDAT", stream.compress(lines.data))
+    yield _chunk(b"IDAT", stream.flush())
+    yield _chunk(b"IEND", b"")
+
+
+def _scanlines(channels: Pixels, filtered: bool) -> Iterator[Pixels]:
+    """Bands of rows, each led by its filter type. Pillow tries every filter, which takes 3.5 ms at 299 px."""
+    height, width, depth = channels.shape
     rows = max(1, BAND_BYTES // (width * depth))
     for top in range(0, height, rows):
         band = channels[top : top + rows].reshape(-1, width * depth)
-        lines = np.zeros((len(band), 1 + width * depth), np.uint8)  # each starts with filter type 0
-        lines[:, 1:] = band
-        data = stream.compress(lines.data) + (stream.flush() if top + rows >= height else b"")
-        yield _chunk(b"IDAT", data)
-    yield _chunk(b"IEND", b"")
+        lines = np.empty((len(band), 1 + width * depth), np.uint8)
+        lines[:, 0], lines[:, 1:] = filtered, band
+        if filtered:  # type 1: the step from the pixel on the left
+            lines[:, 1 + depth :] -= band[:, :-depth]
+        yield lines
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:

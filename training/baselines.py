@@ -1,4 +1,4 @@
-"""The gradient attacks that generators are compared with. They need no labels: they flee the clean prediction."""
+"""The gradient attacks that generators are compared with. They flee the clean prediction, or seek a target."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -50,7 +50,9 @@ class GradientAttack(Attack):
     def __init__(self, name: str, models: Sequence[Model], steps: int | None = None, seed: int = 0) -> None:
         if steps is not None and (steps < 1 or name == "fgsm"):
             raise FeintError("fgsm takes one step; use pgd" if name == "fgsm" else "steps must be at least 1")
-        check_same_classes([model.about() for model in models])
+        abouts = [model.about() for model in models]
+        check_same_classes(abouts)
+        self.classes, self.targets = abouts[0], range(abouts[0].classes)
         self.method = replace(METHODS[name], steps=steps or METHODS[name].steps)
         self.models, self.seed, self.place = models, seed, models[0].mean.device
         self.device = self.place.type
@@ -70,14 +72,18 @@ class GradientAttack(Attack):
             self.gradient_at_299 = Replayed(self._gradient, torch.cuda.graph_pool_handle())
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:
+        return self.towards(pixels, eps, None)
+
+    def towards(self, pixels: Pixels, eps: int, target: int | None) -> Pixels:
         rng = rng_for(self.seed, pixels.tobytes())
         with self.busy, torch.inference_mode(False), torch.enable_grad():
-            return enforce(pixels, self._climb(pixels, eps / 255, rng), eps)
+            return enforce(pixels, self._climb(pixels, eps / 255, target, rng), eps)
 
-    def _climb(self, pixels: Pixels, eps: float, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _climb(self, pixels: Pixels, eps: float, target: int | None, rng: np.random.Generator) -> NDArray[np.float32]:
         method, clean = self.method, to_tensor([pixels], self.place)
         low, high = (clean - eps).clamp(min=0), (clean + eps).clamp(max=1)
-        label = self._logits(clean).argmax(1)
+        label = self._logits(clean).argmax(1) if target is None else torch.tensor([target], device=self.place)
+        stride = eps * method.reach / method.steps * (1 if target is None else -1)
         image, velocity = clean, torch.zeros_like(clean)
         if method.random_start:
             image = (clean + torch.from_numpy(rng.uniform(-eps, eps, clean.shape)).to(clean)).clamp(low, high)
@@ -88,7 +94,7 @@ class GradientAttack(Attack):
             parts = views.detach().split(len(views) if self.device == "cuda" else COPIES_AT_ONCE_ON_A_CPU)
             (gradient,) = torch.autograd.grad(views, image, torch.cat([find(part, label) for part in parts]))
             velocity = method.momentum * velocity + gradient / gradient.abs().mean().clamp(min=1e-30)
-            image = (image.detach() + eps * method.reach / method.steps * velocity.sign()).clamp(low, high)
+            image = (image.detach() + stride * velocity.sign()).clamp(low, high)
         if not velocity.isfinite().all():
             raise FeintError(f"the gradient of {', '.join(model.name for model in self.models)} is not a number")
         return (255 * image[0]).permute(1, 2, 0).cpu().numpy()

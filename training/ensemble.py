@@ -1,6 +1,7 @@
 """The frozen models that a generator trains against."""
 
 import logging
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import torch
@@ -45,8 +46,13 @@ class EnsembleSettings(Settings):
         """Which models each step uses. The list repeats."""
         if not self.take_turns:
             return [tuple(range(len(self.models)))]
-        spread = [((turn + 0.5) / m.turns, index) for index, m in enumerate(self.models) for turn in range(m.turns)]
-        return [(index,) for _, index in sorted(spread)]
+        return [(index,) for index in spread_turns([source.turns for source in self.models])]
+
+
+def spread_turns(turns: Sequence[int]) -> list[int]:
+    """One round of indices, with each one's turns evenly spread."""
+    places = [((turn + 0.5) / count, index) for index, count in enumerate(turns) for turn in range(count)]
+    return [index for _, index in sorted(places)]
 
 
 class Ensemble:

@@ -13,12 +13,14 @@ from torch import Tensor, nn
 from ..defenses.user_model import without_folders
 from ..submission.errors import FeintError
 from ..submission.files import not_ours, write_whole
-from ..submission.generator import CARD_KEY, FORMAT, Generator
+from ..submission.generator import CARD_KEY, FORMAT, GENERATORS, TARGETED, Generator
 from ..submission.images import SIDE
 from .checkpoint import Checkpoint
-from .network import Network
+from .quantise import quantise
 from .recipe import Recipe
 from .run_folder import GROUPS
+from .targeted.recipe import TargetedRecipe
+from .targeted.tiles import Tiles
 from .tracing import trace
 
 log = logging.getLogger(__name__)
@@ -27,46 +29,62 @@ log = logging.getLogger(__name__)
 class _OnBytes(nn.Module):
     """The network on uint8 images with their channels last, as image files hold them."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor, eps: Tensor) -> Tensor:
-        return self.network(image.permute(0, 3, 1, 2).float() / 255, eps).permute(0, 2, 3, 1)
+    def forward(self, image: Tensor, eps: Tensor, target: Tensor | None = None) -> Tensor:
+        conditions = (eps,) if target is None else (eps, target)
+        return self.network(image.permute(0, 3, 1, 2).float() / 255, *conditions).permute(0, 2, 3, 1)
 
 
-def export(run: Path, file: Path, *, notes: str = "", overwrite: bool = False) -> None:
+def export(run: Path, file: Path, *, notes: str = "", int8: bool = False, overwrite: bool = False) -> None:
     if file.suffix.lower() != ".onnx":
         raise FeintError(f"the file's name must end in .onnx, and {file} does not")
     checkpoint = None if (run / GROUPS).exists() else Checkpoint.load(run)
-    if not (checkpoint and isinstance(checkpoint.recipe, Recipe)):
+    if not (checkpoint and isinstance(checkpoint.recipe, Recipe | TargetedRecipe)):
         raise FeintError(f"{run} holds an APR surrogate, which needs no export: use --method apr --surrogate {run}")
     if file.exists() and not overwrite:
         try:
-            Generator(file.absolute(), "cpu", kind=None)
+            Generator(file.absolute(), "cpu", (*GENERATORS, "purifier"))
         except FeintError:
             raise not_ours(file) from None
     if checkpoint.step < checkpoint.recipe.steps:
         log.warning("%s has done only %d of its %d steps", run, checkpoint.step, checkpoint.recipe.steps)
-    example = {"image": torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), "eps": torch.full((2,), 16.0)}
-    model = trace(_OnBytes(checkpoint.load_network()), example, "direction", any_batch=True)
+    card = _card(checkpoint, checkpoint.recipe)
+    card |= {"precision": "int8" if int8 else "float32", "notes": notes}
+    if int8 and card["kind"] != "generator":
+        raise FeintError(f"--int8 is for untargeted generators, and {run} holds a {card['kind']}")
+    model = _trace(checkpoint)
+    model = quantise(model, card["eps"]) if int8 else model
     _store_weights_in_half(model.graph)
-    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(_card(checkpoint, checkpoint.recipe) | {"notes": notes})})
+    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(card)})
     onnx.checker.check_model(model)
     write_whole(file, [model.SerializeToString()], durable=True)
 
 
-def _card(checkpoint: Checkpoint, recipe: Recipe) -> dict[str, Any]:
+def _trace(checkpoint: Checkpoint) -> onnx.ModelProto:
+    example = {"image": torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8), "eps": torch.full((2,), 16.0)}
+    if not isinstance(checkpoint.recipe, TargetedRecipe):
+        return trace(_OnBytes(checkpoint.load_network()), example, "direction", any_batch=True)
+    network = Tiles(checkpoint.recipe.tiles, checkpoint.provenance["targets"])
+    checkpoint.restore({"network": network})
+    return trace(
+        _OnBytes(network), example | {"target": torch.zeros(2, dtype=torch.int64)}, "direction", any_batch=True
+    )
+
+
+def _card(checkpoint: Checkpoint, recipe: Recipe | TargetedRecipe) -> dict[str, Any]:
     table = recipe.table()
     sources = checkpoint.provenance.get("sources") or [source.name for source in recipe.ensemble.models]
     for source in table["ensemble"]["models"]:
         source |= {key: without_folders(source[key]) for key in ("name", "classes_from") if key in source}
-    if recipe.enhance.filter:
+    if isinstance(recipe, Recipe) and recipe.enhance.filter:
         table["enhance"]["filter"]["run"] = Path(recipe.enhance.filter.run).name
     return {
         "format": FORMAT,
-        "kind": "purifier" if recipe.purify else "generator",
-        "eps": sorted(set(recipe.eps)),
+        "kind": TARGETED if "tiles" in table else "purifier" if "purify" in table else "generator",
+        "eps": np.unique(recipe.eps).tolist(),
         "steps": checkpoint.step,
         "seed": recipe.seed,
         **checkpoint.provenance,

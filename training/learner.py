@@ -11,6 +11,8 @@ from .optimizer import Optimizer
 from .schedule import Schedule
 from .team import Team
 
+REVIEWED_AT_ONCE = 4
+
 
 @dataclass(frozen=True)
 class Review:

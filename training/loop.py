@@ -58,8 +58,7 @@ class Job:
         weights = learner.provenance.get("weights")
         if was.get("weights", weights) != weights:
             raise FeintError(f"cannot resume {run}: the weights of its source models have changed")
-        if any(other != (identity, weights) for other in team.gather((identity, weights))):
-            raise FeintError("the machines hold different photos or source weights")
+        team.check_alike((identity, weights), "photos or source weights")
         hardware = describe(photos.device, dtype) + (f", {team.size} processes" if team.size > 1 else "")
         learner.provenance |= {
             "photos": identity,

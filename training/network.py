@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from ..submission.images import SIDE
+from .pixels import detail_of, draw_cells, from_cells, padded_pixels, to_cells
 from .settings import Settings
 
 CELL = 4  # pixels along one cell of the finest feature map
@@ -39,6 +40,16 @@ class Residual(nn.Module):
         return F.relu(features + self.second(F.relu(self.first(features))))
 
 
+class Enlarge(nn.Conv2d):
+    """Twice the size, by a 1×1 convolution and a pixel shuffle."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, 4 * outputs, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return from_cells(draw_cells(self, features, 2), 2).permute(0, 3, 1, 2)
+
+
 class Level(nn.Module):
     """One size of the U-Net: add what the coarser levels see, then refine."""
 
@@ -51,8 +62,7 @@ class Level(nn.Module):
                 conv_norm(width, coarser[0], stride=2),
                 nn.ReLU(),
                 Level(coarser, blocks[1:]),
-                nn.Conv2d(coarser[0], 4 * width, 1),
-                nn.PixelShuffle(2),
+                Enlarge(coarser[0], width),
             )
         self.blocks = nn.Sequential(*(Residual(width) for _ in range(blocks[0])))
 
@@ -86,12 +96,16 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor, eps: Tensor) -> Tensor:
         eps = eps.clamp(*self.eps_range).view(-1, 1, 1, 1)
-        images = F.pad(2 * images - 1, (0, self.padding, 0, self.padding), mode="replicate")
-        detail = images - F.interpolate(F.avg_pool2d(images, 8), scale_factor=8.0, mode="bilinear")
-        features = self.stem(images / 2 + 2 * detail) + self.pattern
-        features = features + self.eps_bias * (torch.log(eps / 16) / math.log(2))
-        features = self.mix(self.body(F.relu(features)))
+        pixels = padded_pixels(images, self.padding)
+        detail = detail_of(pixels)
+        cells, detail = to_cells(pixels.add(detail, alpha=4), CELL), to_cells(detail, CELL)
+        assert self.stem.bias is not None
+        offsets = self.stem.bias - self.stem.weight.sum((1, 2, 3)) / 2  # centres the pixels
+        features = F.linear(cells, self.stem.weight.permute(0, 2, 3, 1).flatten(1))
+        features = features + (self.pattern.permute(0, 2, 3, 1) + offsets)
+        features = features + self.eps_bias.flatten() * (torch.log(eps / 16) / math.log(2))
+        features = self.mix(self.body(F.relu(features).permute(0, 3, 1, 2)))
         # Part of the budget goes on erasing the picture's own texture.
-        gain = self.erase(features) * (127.5 / eps)
-        direction = torch.tanh(self.draw(features) - gain * F.pixel_unshuffle(detail, CELL))
-        return F.pixel_shuffle(direction, CELL)[:, :, :SIDE, :SIDE]
+        gain = self.erase(features).permute(0, 2, 3, 1) * (255 / eps)
+        direction = torch.tanh(draw_cells(self.draw, features, CELL) - gain * detail)
+        return from_cells(direction, CELL)[:, :SIDE, :SIDE].permute(0, 3, 1, 2)

@@ -103,7 +103,7 @@ class Photos:
         turn, stratum = divmod(place, len(self.strata))
         indices = self.strata[stratum]
         epoch, first = divmod(turn, len(indices))
-        order = _order(len(indices), seed, epoch)
+        order = epoch_order(len(indices), seed, epoch)
         for position in range(first, first + len(indices)):
             if (image := self._load(indices[order[position % len(indices)]])) is not None:
                 return image
@@ -129,7 +129,7 @@ class Photos:
 
 
 @lru_cache(maxsize=4)
-def _order(count: int, seed: int, epoch: int) -> np.ndarray:
+def epoch_order(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 
 

@@ -19,6 +19,7 @@ from .network import NetworkSettings
 from .optimizer import OptimizerSettings
 from .purification import Purify
 from .schedule import Schedule
+from .targeted.recipe import TargetedRecipe
 
 
 class Recipe(Schedule):
@@ -50,7 +51,7 @@ class Recipe(Schedule):
         return self.optimizer.rate(step, self.steps)
 
 
-AnyRecipe = Recipe | SurrogateRecipe
+AnyRecipe = Recipe | SurrogateRecipe | TargetedRecipe
 
 
 def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = ()) -> AnyRecipe:
@@ -93,8 +94,9 @@ def _merge(base: Any, changes: Any) -> Any:
 
 def check_recipe(table: dict[str, Any], origin: str) -> AnyRecipe:
     is_surrogate = "surrogate" in table and not {"losses", "ensemble"} <= table.keys()
+    kind = SurrogateRecipe if is_surrogate else TargetedRecipe if "tiles" in table and "losses" not in table else Recipe
     try:
-        return (SurrogateRecipe if is_surrogate else Recipe).model_validate(table)
+        return kind.model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ..defenses.user_model import UserModel, may_run_code
 from ..submission.errors import FeintError
@@ -10,12 +11,13 @@ from .apr.recipe import SurrogateRecipe
 from .hardware import training_scope
 from .loop import Job
 from .photos import Photos
-from .recipe import Recipe
+from .recipe import AnyRecipe, Recipe
+from .targeted.trainer import TargetedTrainer
 from .trainer import Trainer
 
 
 @training_scope()
-def start(recipe: Recipe | SurrogateRecipe, images: Path, run: Path, job: Job, own: Mapping[str, UserModel]) -> None:
+def start(recipe: AnyRecipe, images: Path, run: Path, job: Job, own: Mapping[str, UserModel]) -> None:
     """`own` holds the user's models, by the names that the recipe gives them."""
     if isinstance(recipe, SurrogateRecipe):
         train_surrogates(recipe, images, run, job)
@@ -24,4 +26,5 @@ def start(recipe: Recipe | SurrogateRecipe, images: Path, run: Path, job: Job, o
         if source.name not in own and may_run_code(source.name):
             raise FeintError(f"a recipe runs no code, so it cannot load {source.name}; pass it with --models")
     photos = Photos(images, job.team.device)
-    job.train(recipe, photos, run, lambda dtype: Trainer(recipe, photos, dtype, own))
+    learner: Any = Trainer if isinstance(recipe, Recipe) else TargetedTrainer
+    job.train(recipe, photos, run, lambda dtype: learner(recipe, photos, dtype, own))

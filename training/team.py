@@ -47,6 +47,10 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
+    def check_alike(self, value: object, what: str) -> None:
+        if any(other != value for other in self.gather(value)):
+            raise FeintError(f"the machines hold different {what}")
+
     def wait(self) -> None:
         if self.size > 1:
             distributed.barrier()

@@ -4,11 +4,13 @@ import warnings
 from collections.abc import Mapping
 
 import onnx
+import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
 # Fixed, so that a newer exporter cannot write what the oldest supported runtime cannot load.
 OPSET, IR_VERSION = 18, 8
+FOLDED = 1 << 20  # values in a constant that is worked out now, and not at each start
 
 
 def trace(module: nn.Module, example: Mapping[str, Tensor], output: str, *, any_batch: bool) -> onnx.ModelProto:
@@ -23,6 +25,7 @@ def trace(module: nn.Module, example: Mapping[str, Tensor], output: str, *, any_
             verbose=False,
         )
     assert program is not None
+    onnxscript.optimizer.optimize_ir(program.model, input_size_limit=FOLDED, output_size_limit=FOLDED)
     model: onnx.ModelProto = program.model_proto
     model.ir_version, graph = IR_VERSION, model.graph
     del graph.value_info[:]

@@ -14,14 +14,12 @@ from .cuda_graph import Replayed
 from .enhance import Filter
 from .ensemble import Ensemble
 from .hardware import autocast, channels_last
-from .learner import Learner, Review
+from .learner import REVIEWED_AT_ONCE, Learner, Review
 from .network import Network
 from .optimizer import MuonAndAdam, Opponent
 from .photos import Photos, augment, to_unit
 from .recipe import Recipe
 from .zoo import load_model
-
-REVIEWED_AT_ONCE = 4
 
 
 class Trainer(Learner):

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from ..defenses.user_code import load_object
 from ..defenses.user_model import SURROGATE, WEIGHTS, UserModel, declare, without_folders
+from ..submission.classes import IMAGENET_CLASSES
 from ..submission.errors import FeintError, cause, missing_extra, suggest
-from ..submission.images import CLASSES, SIDE
+from ..submission.images import SIDE
 from . import FILES_ONLY
 from .apr.surrogates import SurrogateModel
 from .folding import fold_batch_norms
@@ -77,7 +78,7 @@ def _from_file(name: str, file: Path) -> Any:
     head = network.pretrained_cfg["classifier"]
     heads = [head] if isinstance(head, str) else head
     classes = len(weights.get(f"{heads[0]}.weight", range(network.num_classes)))
-    if classes == CLASSES + 1:  # TensorFlow's first class is a blank
+    if classes == IMAGENET_CLASSES + 1:  # TensorFlow's first class is a blank
         weights |= {key: tensor[1:] for key, tensor in weights.items() if key.rpartition(".")[0] in heads}
     elif classes != network.num_classes:
         network.reset_classifier(classes)

@@ -15,7 +15,6 @@ SECONDS_A_BATCH = 500.0
 ARCHIVE_BYTES = 8 << 30
 UNPACKED_BYTES = 16 << 30
 RESULT_BYTES = 10_000
-TARGETS_FILE = "target_class.csv"
 RESULT_FILE = "result.csv"
 
 

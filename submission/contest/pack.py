@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..classes import IMAGENET_CLASSES
 from ..errors import FeintError
 from ..files import not_ours, write_whole
 from ..generator import Generator
@@ -42,10 +43,15 @@ def runner_files(*parts: str) -> Files:
 
 
 def attack_files(generator: str, targeted: bool) -> Files:
-    path = Generator(generator, "cpu").path
-    if targeted:
+    loaded = Generator(generator, "cpu")
+    if targeted and not loaded.needs_targets:
         raise FeintError(f"the targeted track needs a class-conditioned generator, and {generator} is not one")
-    return runner_files("submission") | {"generator.onnx": path.read_bytes()}
+    if loaded.needs_targets and not targeted:
+        raise FeintError(f"{generator} needs targets; pack it with --track targeted_attack")
+    if targeted and len(loaded.card["targets"]) < IMAGENET_CLASSES:
+        known = len(loaded.card["targets"])
+        raise FeintError(f"the organisers draw on {IMAGENET_CLASSES} classes, and {generator} was trained for {known}")
+    return runner_files("submission") | {"generator.onnx": loaded.path.read_bytes()}
 
 
 def write_archive(archive: Path, track: str, images: tuple[str, str], files: Mapping[str, bytes]) -> None:

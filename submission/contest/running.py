@@ -14,8 +14,9 @@ from threading import Thread
 from typing import IO
 
 from ..images import Picture, Pixels
+from ..label_files import TARGETS_FILE
 from ..png import encode_png
-from .contract import RESULT_FILE, TARGETS_FILE, UNPACKED_BYTES, Submission
+from .contract import RESULT_FILE, UNPACKED_BYTES, Submission
 from .sandbox import Job, Sandbox
 
 WRITTEN_BYTES = 1 << 30

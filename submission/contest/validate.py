@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..budget import distances
+from ..classes import IMAGENET_CLASSES
 from ..errors import FeintError
-from ..images import CLASSES, SIDE, Pixels, find_images, read_picture, resize
+from ..images import SIDE, Pixels, find_images, read_picture, resize
 from .archive import open_submission
 from .contract import BATCH, RESULT_FILE
 from .outputs import read_image, read_result
@@ -39,7 +40,7 @@ def validate(
     check_choice(sandbox)
     rng = np.random.default_rng(0)
     batch = {f"{rng.bytes(8).hex()}.png": pixels for pixels in _samples(images, rng)}
-    targets = {name: int(rng.integers(1, CLASSES + 1)) for name in batch}
+    targets = {name: int(rng.integers(1, IMAGENET_CLASSES + 1)) for name in batch}
     result = Validation(images=len(batch))
     try:
         with open_submission(path) as submission:
@@ -92,5 +93,5 @@ def _check_labels(output: Path, batch: Mapping[str, Pixels]) -> Iterator[str]:
     labels = read_result(output, batch)
     if missing := [name for name in batch if name not in labels]:
         yield f"{RESULT_FILE} has no name,label row for {len(missing)} of {len(batch)} images, such as {missing[0]}"
-    if wrong := [label for label in labels.values() if not 1 <= label <= CLASSES]:
-        yield f"{RESULT_FILE} has the label {wrong[0]}, and labels run from 1 to {CLASSES}"
+    if wrong := [label for label in labels.values() if not 1 <= label <= IMAGENET_CLASSES]:
+        yield f"{RESULT_FILE} has the label {wrong[0]}, and labels run from 1 to {IMAGENET_CLASSES}"

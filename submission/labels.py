@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..defenses.classifier import About
-from ..submission.errors import FeintError
+from .classes import ClassList
+from .errors import FeintError
 from .label_files import LabelTexts
 
 Classes = NDArray[np.integer]
@@ -26,7 +26,7 @@ class Labels:
         return self.values - (base or 0) if self.bases else self.values
 
 
-def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | None = None) -> Labels:
+def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: int | None = None) -> Labels:
     texts = [labels.texts[name] for name in names]
     declared = _by_alias(model)
     numbers = [_whole_number(text) for text in texts]
@@ -40,8 +40,10 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: About, base: int | 
     bases = tuple(b for b in ((0, 1) if base is None else (base,)) if b <= low and high < model.classes + b)
     if not bases:
         counted = "" if base is None else f", counted from {base}"
+        culprit = names[int(values.argmin() if low < (base or 0) else values.argmax())]
         raise FeintError(
-            f"{labels.origin} runs from {low} to {high}, and {model.name} has {model.classes} classes{counted}"
+            f"{labels.origin} runs from {low} to {high}, and {model.name} has {model.classes} classes{counted}; "
+            f"see {culprit}"
         )
     return Labels(values, bases)
 
@@ -59,7 +61,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
-def _by_alias(model: About) -> dict[str, set[int]]:
+def _by_alias(model: ClassList) -> dict[str, set[int]]:
     classes = defaultdict(set)
     for index, aliases in enumerate(model.aliases or ()):
         for alias in aliases:
@@ -67,7 +69,7 @@ def _by_alias(model: About) -> dict[str, set[int]]:
     return dict(classes)
 
 
-def _named(text: str, image: str, labels: LabelTexts, model: About, declared: dict[str, set[int]]) -> int:
+def _named(text: str, image: str, labels: LabelTexts, model: ClassList, declared: dict[str, set[int]]) -> int:
     if model.aliases is None:
         if len(labels.folders) == model.classes:
             return labels.folders.index(text)  # as torchvision's ImageFolder numbers them
@@ -82,7 +84,7 @@ def _named(text: str, image: str, labels: LabelTexts, model: About, declared: di
     return min(matches)
 
 
-def settle_base(labels: Labels, predicted: Classes, model: About) -> int | None:
+def settle_base(labels: Labels, predicted: Classes, model: ClassList) -> int | None:
     """What the labels count from, going by the clean predictions. Labels that do not fit are refused."""
     hits = {base: int((labels.counted_from(base) == predicted).sum()) for base in labels.bases or (None,)}
     best, *others = sorted(hits, key=lambda base: -hits[base])
@@ -97,7 +99,7 @@ def settle_base(labels: Labels, predicted: Classes, model: About) -> int | None:
     return best
 
 
-def target_base(texts: LabelTexts, targets: Labels, label_base: int | None, model: About) -> int | None:
+def target_base(texts: LabelTexts, targets: Labels, label_base: int | None, model: ClassList) -> int | None:
     """No prediction says what targets count from, so their range, their format or the labels must."""
     if targets.bases is None or len(targets.bases) == 1:
         return targets.bases[0] if targets.bases else None

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ..submission.errors import FeintError
-from ..submission.files import read_text
-from ..submission.images import find_images
-from ..submission.plan import output_name
+from .errors import FeintError
+from .files import read_text
+from .images import find_images
+from .plan import output_name
 
+TARGETS_FILE = "target_class.csv"  # the organisers' name for it
 # Headers, without case, spaces or underscores. The first that a file has wins.
 LABEL_COLUMNS = ("truelabel", "label", "labelid", "classid", "classindex", "category", "classname", "class")
 TARGET_COLUMNS = ("targetclass", "targetlabel", "targetedlabel", "targetid", "target")
@@ -117,7 +118,7 @@ def _from_csv(path: Path, names: Sequence[str], wanted: Sequence[str]) -> LabelT
         if found and len(cells) == 2 and cells[1] and texts.setdefault(found[0], cells[1]) != cells[1]:
             raise FeintError(f"{path}, row {line}: {found[0]} is both {texts[found[0]]} and {cells[1]}")
     titles = {title for row in top for title in _header(row)}
-    competition = path.name == "target_class.csv" or {"imageid", "targetclass"} <= titles
+    competition = path.name == TARGETS_FILE or {"imageid", "targetclass"} <= titles
     return _complete(LabelTexts(path, texts, (), competition, "truelabel" in titles), names)
 
 

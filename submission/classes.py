@@ -1,0 +1,32 @@
+"""The classes that a classifier tells apart, or that a generator can aim at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .errors import FeintError
+
+IMAGENET_CLASSES = 1000  # and so the competition's
+
+
+@dataclass(frozen=True)
+class ClassList:
+    name: str  # of the model
+    classes: int
+    aliases: Sequence[Sequence[str]] | None  # each class's names, the one to show first
+
+    @property
+    def imagenet_sized(self) -> bool:
+        return self.classes in (IMAGENET_CLASSES, IMAGENET_CLASSES + 1)
+
+    @property
+    def competition_base(self) -> int:
+        """What turns its index into the competition's label. TensorFlow's 1,001 classes start with a blank."""
+        return 0 if self.classes == IMAGENET_CLASSES + 1 else 1
+
+    def class_name(self, index: int) -> str:
+        return self.aliases[index][0] if self.aliases else f"class {index}"
+
+
+def check_label_base(base: int | None) -> None:
+    if base not in (None, 0, 1):
+        raise FeintError(f"labels count from 0 or 1, not {base}")

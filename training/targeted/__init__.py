@@ -1,0 +1,1 @@
+"""The targeted generator: one repeating tile for each class."""

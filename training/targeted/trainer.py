@@ -1,0 +1,97 @@
+"""Training each class's tile to raise that class's logit."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from ...defenses.classifier import check_same_classes
+from ...defenses.user_model import UserModel
+from ...submission.errors import FeintError, cause
+from ...submission.images import SIDE
+from ..enhance import sample
+from ..ensemble import spread_turns
+from ..learner import REVIEWED_AT_ONCE, Learner, Review
+from ..model import Model
+from ..photos import Photos, epoch_order, to_unit
+from ..zoo import load_model
+from .recipe import TargetedRecipe
+from .soft_relu import soften_relus
+from .tiles import Tiles, TileSteps
+
+
+class TargetedTrainer(Learner):
+    recipe: TargetedRecipe
+    network: Tiles
+
+    def __init__(
+        self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Mapping[str, UserModel]
+    ) -> None:
+        sources, self.recipe, self.device = recipe.ensemble.models, recipe, photos.device
+        self.models = [load_model(own.get(source.name, source.name), self.device, dtype) for source in sources]
+        about, *others = (model.about() for model in self.models)
+        check_same_classes([about, *others])
+        self.targets = recipe.targets or list(range(about.classes))
+        if self.targets[-1] >= about.classes:
+            raise FeintError(f"targets count from 0, and {about.name} has no class {self.targets[-1]}")
+        self.crops = [self._crop_for(model) for model in self.models]
+        if recipe.ensemble.soft_relu:
+            for model in self.models:
+                soften_relus(model, recipe.ensemble.soft_relu)
+        self.turns = spread_turns([source.turns for source in sources])
+        torch.manual_seed(recipe.seed)
+        self.network = Tiles(recipe.tiles, self.targets).to(self.device)
+        self.parts = {"network": self.network, "optimizer": TileSteps(self.network, recipe.optimizer.weight_decay)}
+        self.provenance = {
+            "weights": [model.weights_digest for model in self.models],
+            "own_sources": bool(own),
+            "classes": about.classes,
+            "class_names": about.aliases,
+            "targets": self.targets,
+        }
+
+    def _crop_for(self, model: Model) -> int:
+        """Only a hub's convolutional networks are known to take any size."""
+        crop = self.recipe.backdrop.crop
+        if model.own or model.declared.size != SIDE:
+            return SIDE
+        try:
+            model.on_fitted(torch.zeros(1, 3, crop, crop, device=self.device))
+        except (AssertionError, RuntimeError) as error:
+            raise FeintError(f"{model.name} cannot take {crop} px ({cause(error)}); raise backdrop.crop") from error
+        return crop
+
+    def backpropagate(self, step: int, batch: Tensor, places: range) -> dict[str, Tensor]:
+        index = self.turns[step % len(self.turns)]
+        model, crop, targets = self.models[index], self.crops[index], self._targets_at(places)
+        top, left = torch.randint(SIDE - crop + 1, (2,)).tolist()
+        photos = to_unit(batch[:, top : top + crop, left : left + crop]).contiguous()
+        images = self._apply(photos.mean((2, 3), keepdim=True).lerp(photos, self.recipe.backdrop.contrast), targets)
+        images = sample(images, self.recipe.warp.grid(images))
+        logits = (model(images) if crop == SIDE else model.on_fitted(images)).logits
+        assert logits is not None
+        # The logit itself: cross-entropy spends most of its gradient on the backdrop's own class.
+        loss = -logits.gather(1, targets[:, None]).mean()
+        loss.backward()
+        return {self.recipe.ensemble.models[index].name: loss.detach()}
+
+    def _targets_at(self, places: range) -> Tensor:
+        """Every class once in each round, in a new order."""
+        rounds = (divmod(place, len(self.targets)) for place in places)
+        rows = (epoch_order(len(self.targets), self.recipe.seed + 1, turn)[place] for turn, place in rounds)
+        return torch.tensor([self.targets[row] for row in rows], device=self.device)
+
+    def _apply(self, images: Tensor, targets: Tensor) -> Tensor:
+        eps = images.new_full((len(images),), self.recipe.eps)
+        return (images + self.network(images, eps, targets) * self.recipe.eps / 255).clamp(0, 1)
+
+    @torch.no_grad()
+    def review(self, batch: Tensor) -> Review:
+        """On whole photos. An image counts as fooled if it is given its target."""
+        clean, targets = to_unit(batch), self._targets_at(range(len(batch)))
+        images = (255 * self._apply(clean, targets)).round() / 255
+        hits = {}
+        for source, model in zip(self.recipe.ensemble.models, self.models, strict=True):
+            answers = torch.cat([model(part).logits.argmax(1) for part in images.split(REVIEWED_AT_ONCE)])
+            hits[source.name] = (answers == targets).float().mean().item()
+        return Review(hits, [clean, 0.5 + (images - clean) * 127.5 / self.recipe.eps, images])
