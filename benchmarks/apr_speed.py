@@ -4,13 +4,13 @@ python -m feint.benchmarks.apr_speed IMAGES > apr-speed.json
 """
 
 import json
+import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 import torch.nn.functional as F
-import typer
 from torch import Tensor
 
 from ..submission.images import find_images, resize
@@ -23,8 +23,7 @@ from ..training.hardware import choose_device, describe, fastest_dtype
 from ..training.photos import Photos, to_unit
 from ..training.recipe import load_recipe
 from ..training.team import Team
-from .cache import library_versions
-from .timing import processor, side_by_side
+from .timing import facts, side_by_side
 
 EPS = 25
 
@@ -74,9 +73,9 @@ def main(images: Path, batch_size: int = 4, steps: int = 12, repeats: int = 3) -
             "attack": (partial(attack.batch, [*batch.cpu().numpy()], EPS), partial(plain_attack, frozen, clean, steps)),
         }
         times = {name: side_by_side(*pair, repeats) for name, pair in jobs.items()}
-    facts = {"format": 1, "hardware": [processor(), describe(place, dtype)], "libraries": library_versions()}
-    print(json.dumps(facts | {"batch_size": batch_size, "attack_steps": steps, "seconds": times}, indent=1))
+    found = {"device": describe(place, dtype), "batch_size": batch_size, "attack_steps": steps, "seconds": times}
+    print(json.dumps(facts() | found, indent=1))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main(Path(sys.argv[1]))

@@ -30,6 +30,7 @@ CAVEAT = (
     "`feint attack CLEAN OUT --method pgd --models MODEL` on the torch model, with any defence built into it, "
     "and score OUT."
 )
+MOST_COMMON = "most common answer"
 MOST_NAMED = 10
 IMPLAUSIBLE = 0.1
 
@@ -100,7 +101,7 @@ def tables(report: Report) -> Iterator[Table]:
 def _rates(report: Report, attack: str) -> tuple[list[str], list[list[list[str]]]]:
     blocks = [rows_with_means(report, attack, defense["name"]) for defense in report["defenses"]]
     keys = [key for key in COLUMNS if any(row.get(key) is not None for rows in blocks for row in rows)]
-    header = [*(COLUMNS[key] for key in keys), "most common answer"]
+    header = [*(COLUMNS[key] for key in keys), MOST_COMMON]
     return header, [[_cells(row, keys) for row in rows] for rows in blocks]
 
 

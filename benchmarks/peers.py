@@ -4,6 +4,7 @@ python -m feint.benchmarks.peers IMAGES > peers.json
 """
 
 import json
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,13 @@ import numpy as np
 import timm
 import torch
 import torchattack
-import typer
 
 from ..submission.images import Pixels, find_images, read_picture
 from ..training.baselines import GradientAttack
 from ..training.classifier import to_tensor
 from ..training.zoo import load_models
-from .cache import library_versions
 from .models import HELD_OUT, open_classifiers
-from .timing import processor
+from .timing import facts
 
 EPS = 16
 PEERS: dict[str, tuple[Any, dict[str, float]]] = {
@@ -58,10 +57,10 @@ def main(images: Path, count: int = 40, source: str = "mobilenetv2_100.ra_in1k")
             seconds = (time.perf_counter() - started) / len(clean)
             fooled = np.mean([victim.logits(results).argmax(1) for victim in victims] != np.array(before))
             rows.append({"method": method, "tool": tool, "seconds_per_image": seconds, "fooling_rate": float(fooled)})
-    libraries = library_versions() | {"torchattack": torchattack.__version__}
-    facts = {"format": 1, "hardware": processor(), "libraries": libraries, "source": source, "n": len(clean)}
-    print(json.dumps(facts | {"results": rows}, indent=1))
+    found: dict[str, Any] = facts() | {"source": source, "n": len(clean), "results": rows}
+    found["libraries"] = found["libraries"] | {"torchattack": torchattack.__version__}
+    print(json.dumps(found, indent=1))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main(Path(sys.argv[1]))

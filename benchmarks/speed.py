@@ -1,83 +1,118 @@
-"""Time `feint attack` beside the standard generator, each as a whole process, in one run. Linux only.
+"""Time `feint attack` beside its peers and its floor, each as a whole process, in one run. Linux only.
 
 python -m feint.benchmarks.speed IMAGES > speed.json
 """
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
-import typer
+from .processes import FEINT, OUT, Command, take_turns, time_once
+from .timing import facts
 
-from ..submission.contest.archive import open_submission
-from ..submission.contest.contract import BATCH
-from ..submission.contest.pack import attack_files, write_archive
-from ..submission.images import find_images, read_picture
-from .cache import library_versions
-from .models import SOURCES
-from .timing import processor
-
-SEARCH = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
-REPEATS = 3  # of the short runs, of which the median counts
-GRADIENT_METHODS = {"mi-fgsm": 6, "di-fgsm": 6, "bsr": 2}  # images to time each on
-
-
-def time_process(command: list[str], images: Path, options: list[str], repeats: int) -> dict[str, Any]:
-    count, runs = len(find_images(images)), []
-    for _ in range(repeats):
-        with TemporaryDirectory() as folder:
-            output, started = Path(folder, "out"), time.perf_counter()
-            process = subprocess.Popen([*command, images, output, *options], env=os.environ | {"PATH": SEARCH})
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-            if status or len(find_images(output)) != count:
-                sys.exit(f"{' '.join(command)} failed")
-            runs.append({"n": count, "seconds_per_image": seconds / count, "peak_mb": usage.ru_maxrss * 1024 / 1e6})
-    return sorted(runs, key=lambda run: run["seconds_per_image"])[repeats // 2]
+# Made in a process of its own, which keeps this one small.
+MAKE_PHOTO = """
+import random, sys
+from PIL import Image
+target, width, height, *files = sys.argv[1:]
+photo = Image.new("RGB", (int(width), int(height)))
+for left in range(0, photo.width, 299):
+    for top in range(0, photo.height, 299):
+        photo.paste(Image.open(random.Random(left + top * photo.width).choice(files)), (left, top))
+photo.save(target, quality=92)
+"""
+TRANSCODE = "import sys; from PIL import Image; Image.open(sys.argv[1]).save(sys.argv[2], 'PNG', compress_level={})"
+GRADIENT_METHODS = {"mi-fgsm": 4, "di-fgsm": 4, "bsr": 1}  # images to time each on
+MIXED = [(4000, 3000), *[(1920, 1080)] * 4, *[(640, 480)] * 20, *[(224, 224), (64, 96), (299, 299)] * 25]
 
 
-def time_packed(images: Path) -> dict[str, Any]:
-    """The entry script of a packed attack, on one batch."""
-    with TemporaryDirectory() as folder:
-        for name in find_images(images)[:BATCH]:
-            shutil.copy(images / name, folder)
-        archive = Path(folder, "attack.zip")
-        write_archive(archive, "attack", ("unused", "unused"), attack_files("default", targeted=False))
-        with open_submission(archive) as packed:
-            return time_process([str(packed.code / packed.entry_point)], Path(folder), ["16"], REPEATS)
+def attack(images: Path, *options: str | Path) -> Command:
+    return [*FEINT, "attack", "--device", "cpu", images, OUT, *options]
 
 
-def time_method(method: str, images: Path, count: int) -> dict[str, Any]:
-    """Without start-up, which a few images would not spread."""
-    # Only now, because a child process's peak memory starts at its parent's.
+def module(name: str, images: Path) -> Command:
+    return [sys.executable, "-m", f"{__package__}.{name}", images, OUT]
+
+
+def repeated(files: Sequence[Path], count: int, folder: Path) -> Path:
+    folder.mkdir()
+    for index in range(count):
+        (folder / f"{index}.png").symlink_to(files[index % len(files)].absolute())
+    return folder
+
+
+def mosaics(files: Sequence[Path], sizes: Sequence[tuple[int, int]], folder: Path) -> Path:
+    """JPEGs that are pieced together from the images, so that they hold real detail at every size."""
+    folder.mkdir()
+    for index, size in enumerate(sizes):
+        if (first := sizes.index(size)) < index:
+            shutil.copy(folder / f"{first}.jpg", folder / f"{index}.jpg")
+        else:
+            subprocess.run(
+                [sys.executable, "-c", MAKE_PHOTO, folder / f"{index}.jpg", *map(str, (*size, *files))], check=True
+            )
+    return folder
+
+
+def time_method(method: str, files: Sequence[Path]) -> float:
+    """Seconds an image, without start-up, which a few images would not spread. It makes this process large."""
+    from ..submission.images import read_picture
     from ..training.baselines import GradientAttack
     from ..training.zoo import load_models
+    from .models import SOURCES
 
-    attack = GradientAttack(method, load_models(SOURCES, "cpu", "auto"))
-    batch = [read_picture(images / name).pixels for name in find_images(images)[:count]]
-    started = time.perf_counter()
-    for pixels in batch:
-        attack(pixels, 16)
-    return {"n": len(batch), "seconds_per_image": (time.perf_counter() - started) / len(batch)}
+    loaded, images = (
+        GradientAttack(method, load_models(SOURCES, "cpu", "auto")),
+        [read_picture(file).pixels for file in files],
+    )
+    return timeit(lambda: loaded.batch(images, 16), number=1) / len(images)
 
 
-def main(images: Path, gradient_methods: bool = False) -> None:
-    """IMAGES is a flat folder of images alone."""
-    feint = [sys.executable, "-m", "feint", "attack", "--device", "cpu"]
-    times = {name: time_process(feint, images, ["--generator", name], REPEATS) for name in ("default", "fast")}
-    times["noise"] = time_process(feint, images, ["--method", "noise"], REPEATS)
-    times["standard"] = time_process([sys.executable, "-m", f"{__package__}.standard_generator"], images, [], 1)
-    times["packed"] = time_packed(images)
-    for method, count in GRADIENT_METHODS.items() if gradient_methods else ():
-        times[method] = time_method(method, images, count)
-    print(json.dumps({"format": 1, "hardware": processor(), "libraries": library_versions(), "times": times}, indent=1))
+def measure(images: Path, work: Path) -> dict[str, Any]:
+    files = sorted(images.iterdir())
+    folders = {count: repeated(files, count, work / str(count)) for count in (1, 100, 1000, 10_000)}
+    large, mixed = mosaics(files, [(4000, 3000)], work / "large"), mosaics(files, MIXED, work / "mixed")
+    targets = work / "target_class.csv"
+    targets.write_text("".join(f"{file.name},{index % 1000 + 1}\n" for index, file in enumerate(files)))
+    time_once([*FEINT, "pack", work / "attack.zip"])
+    shutil.unpack_archive(work / "attack.zip", work / "packed")
+    in_python = f"import feint; feint.attack({str(folders[100])!r}, {OUT!r}, device='cpu')"
+    whole = {
+        "default": attack(images),
+        "fast": attack(images, "--generator", "fast"),
+        "targeted": attack(images, "--targets", targets),
+        "default --compress": attack(images, "--compress"),
+        "floor": module("floor", images),
+    }
+    cold = {"default": attack(folders[1]), "imports": [sys.executable, "-c", "import numpy, PIL.Image, onnxruntime"]}
+    photo = {"default": attack(large), "floor": module("floor", large)}
+    photo |= {f"Pillow, level {n}": [sys.executable, "-c", TRANSCODE.format(n), large / "0.jpg", OUT] for n in (0, 6)}
+    batch: dict[str, Command] = {
+        "default": attack(folders[100]),
+        "Python API": [sys.executable, "-c", in_python],
+        "packed": ["sh", work / "packed" / "run.sh", folders[100], OUT, "16"],
+    }
+    cases = {
+        "folder": (len(files), take_turns(whole, 5) | {"standard": time_once(module("standard_generator", images))}),
+        "cold": (1, take_turns(cold, 21)),
+        "12 megapixels": (1, take_turns(photo, 3)),
+        "mixed sizes": (len(MIXED), take_turns({"default": attack(mixed), "floor": module("floor", mixed)}, 3)),
+        "100": (100, take_turns(batch, 3)),
+        "1,000": (1000, take_turns({"default": attack(folders[1000])}, 3)),
+        "10,000": (10_000, take_turns({"default": attack(folders[10_000])}, 1)),
+    }
+    return {
+        "cases": {name: {"n": count, "processes": times} for name, (count, times) in cases.items()},
+        "gradient methods": {name: time_method(name, files[:count]) for name, count in GRADIENT_METHODS.items()},
+    }
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    with TemporaryDirectory() as folder:
+        print(json.dumps(facts() | measure(Path(sys.argv[1]), Path(folder)), indent=1))

@@ -5,13 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from timeit import timeit
+from typing import Any
 
 from ..submission.parallel import usable_cores
+from .cache import library_versions
 
 
-def processor() -> str:
+def facts() -> dict[str, Any]:
+    """What every file of timings starts with."""
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{name[1] if name else 'CPU'}, {usable_cores()} cores"
+    hardware = f"{name[1] if name else 'CPU'}, {usable_cores()} cores"
+    return {"format": 1, "hardware": hardware, "libraries": library_versions()}
 
 
 def side_by_side(ours: Callable[[], object], plain: Callable[[], object], repeats: int) -> dict[str, float]:

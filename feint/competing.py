@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from .arguments import PathLike, as_list, needs_extra
@@ -53,6 +52,8 @@ def pack(
 
 
 def _defense_files(models: list[Any], chain: list[Any]) -> dict[str, bytes]:
+    from tempfile import TemporaryDirectory
+
     from .benchmarks.models import declare_all
     from .defenses.chain import parse_defense
     from .defenses.packing import defense_files

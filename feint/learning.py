@@ -16,25 +16,31 @@ def train(
     *,
     settings: str | Sequence[str] = (),
     models: Any = None,
+    losses: Any = (),
     resume: bool = False,
     device: str = "auto",
     compile: bool = False,
     progress: Progress = silent,
 ) -> None:
-    """Train into the run folder `out`. Each of `settings` is `KEY=VALUE`, and `models` replace the recipe's."""
+    """Train into the run folder `out`.
+
+    Each of `settings` is `KEY=VALUE`. `models` replace the recipe's, and `losses` are functions to add to its own.
+    """
     with needs_extra("train"):
         from .benchmarks.models import declare_all
         from .training.hardware import choose_device
         from .training.loop import Job
         from .training.recipe import load_recipe
         from .training.start import start
+        from .training.supplied import Supplied, named_losses
         from .training.team import join_team
 
     declared = {} if models is None else declare_all(as_list(models))
     names = [model if isinstance(model, str) else name for name, model in declared.items()]
-    loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, names)
+    functions = named_losses(as_list(losses))
+    loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, names, [*functions])
     team = join_team(choose_device(device))
-    own = {name: model for name, model in declared.items() if not isinstance(model, str)}
+    own = Supplied({name: model for name, model in declared.items() if not isinstance(model, str)}, functions)
     start(loaded, Path(images), Path(out), Job(team, resume, compile, progress if team.leads else silent), own)
 
 

@@ -9,11 +9,13 @@ from .benchmarks.reproduce import EXPERIMENTS, SCALES
 from .submission.errors import FeintError, suggest
 from .submission.progress import Progress, silent
 
+DEFAULT_OUT = "reproduction"
+
 
 def reproduce(
     experiment: str,
     data: PathLike = "data",
-    out: PathLike = "reproduction",
+    out: PathLike = DEFAULT_OUT,
     *,
     scale: str = "reduced",
     settings: str | Sequence[str] = (),

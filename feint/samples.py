@@ -1,6 +1,5 @@
 """Openly licensed photos to try feint on, from those that scikit-image ships."""
 
-from importlib.resources import files
 from pathlib import Path
 
 from .submission.files import not_ours, write_whole
@@ -10,6 +9,8 @@ PHOTOS = ("astronaut.png", "rocket.jpg", "chelsea.png", "coffee.png")
 
 
 def write_samples(folder: Path) -> list[Path]:
+    from importlib.resources import files
+
     contents = {folder / name: (files("skimage") / "data" / name).read_bytes() for name in PHOTOS}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:

@@ -34,7 +34,9 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
 def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
     """Add a perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
     if direction.shape == pixels.shape:
-        return enforce(pixels, pixels + direction * eps, eps)
+        candidate = direction * eps
+        candidate += pixels
+        return enforce(pixels, candidate, eps)
     height, width = pixels.shape[:2]
     coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
     stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))

@@ -1,7 +1,6 @@
 """The error that users see."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any
 
 
@@ -25,6 +24,8 @@ def cause(error: BaseException) -> str:
 
 def suggest(typed: str, choices: Iterable[str]) -> str:
     """The end of an error about an unknown name."""
+    from difflib import get_close_matches
+
     names = sorted(choices)
     close = get_close_matches(typed, names, n=1)
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"

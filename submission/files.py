@@ -1,7 +1,6 @@
 """Reading text that people typed, and writing files that appear whole or not at all."""
 
 import os
-import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +25,8 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # only now: it would add a millisecond to every attack
+
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
@@ -45,8 +46,9 @@ def write_whole(path: Path, parts: Iterable[bytes], *, durable: bool = False) ->
                     file.flush()
                     os.fsync(file.fileno())
             partial.replace(path)
-        finally:
+        except BaseException:
             partial.unlink(missing_ok=True)
+            raise
     except OSError as error:
         raise FeintError(f"cannot write {path}: {cause(error)}") from error
 

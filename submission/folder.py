@@ -23,6 +23,7 @@ STRAGGLER_SECONDS = 3600  # another machine's shard may be stalled, or its clock
 @dataclass
 class AttackReport:
     device: str
+    eps: int
     written: int = 0
     kept: int = 0  # already done, when resuming
     failed: dict[str, str] = field(default_factory=dict)  # the error for each input name
@@ -62,7 +63,7 @@ def attack_folder(
             write_whole(output / name, encode_png(replace(picture, pixels=pixels), stamp, compress=compress))
         return [found if isinstance(found, str) else found is not None for found in opened.values()]
 
-    report, threaded = AttackReport(attack.device), attack.threaded and len(names) > 1
+    report, threaded = AttackReport(attack.device, eps), attack.threaded and len(names) > 1
     outcomes = chain.from_iterable(threaded_map(finish, in_lists(names, attack.batch_size), threaded))
     for done, (outcome, name) in enumerate(zip(outcomes, names.values(), strict=True), 1):
         if isinstance(outcome, str):

@@ -44,7 +44,7 @@ def test_values_worked_out_by_hand(loss, adversarial, expected):
 def ensemble(gamma):
     models = [load_model(feint.UserModel(small_cnn(seed), size=32), torch.device("cpu")) for seed in (0, 1)]
     settings = EnsembleSettings(models=[Source(name="a"), Source(name="b", weight=0.5)], gamma=gamma)
-    return Ensemble(settings, losses.Losses(prediction=losses.Prediction()), models, None)
+    return Ensemble(settings, {"prediction": losses.Prediction()}, models, None)
 
 
 def test_one_model_at_a_time_gives_the_gradient_of_the_weighted_sum():
@@ -76,7 +76,7 @@ class Linear(torch.nn.Module):
 def test_equations_5_and_6_worked_out_by_hand():
     models = [load_model(feint.UserModel(Linear(order), size=1), torch.device("cpu")) for order in ([0, 1, 2], [0, 1])]
     settings = EnsembleSettings(models=[Source(name="a"), Source(name="b", weight=0.5)], gamma=-0.9)
-    pair = Ensemble(settings, losses.Losses(prediction=losses.Prediction()), models, None)
+    pair = Ensemble(settings, {"prediction": losses.Prediction()}, models, None)
     clean = torch.tensor([[0.7, 0.2, 0.1]] * 2).view(2, 3, 1, 1)
     adversarial = torch.tensor([[0.6, 0.3, 0.1], [0.01, 0.98, 0.01]]).view(2, 3, 1, 1)
     gradient, values = pair.gradient((0, 1), clean, adversarial)
@@ -101,7 +101,7 @@ def test_ten_models_hold_no_more_activations_than_one():
 
     models = [load_model(feint.UserModel(small_cnn(seed), size=32), torch.device("cpu")) for seed in range(10)]
     settings = EnsembleSettings(models=[Source(name=str(seed)) for seed in range(10)])
-    ten = Ensemble(settings, losses.Losses(feature=losses.Feature()), models, None)
+    ten = Ensemble(settings, {"feature": losses.Feature()}, models, None)
     peaks = []
     for count in (1, 10):
         with torch.autograd.graph.saved_tensors_hooks(Saved, lambda saved: saved.tensor):

@@ -56,7 +56,7 @@ def test_the_wheel_attacks_outside_the_checkout_without_torch(wheel, photos, tmp
 
 def test_help_is_light():
     modules = imported_by("--help")
-    assert "typer" in modules and not modules & {"torch", "onnxruntime", "numpy"}
+    assert "argparse" in modules and not modules & {"torch", "onnxruntime", "numpy"}
 
 
 def test_defences_need_no_torch():

@@ -1,7 +1,7 @@
 """The frozen models that a generator trains against."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Self
 
 import torch
@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
 from ..submission.errors import FeintError
-from .losses import LogitLoss, Losses
+from .losses import LogitLoss, Loss
 from .model import Model
 from .photos import Photos
 from .prototypes import fit_prototypes
@@ -56,10 +56,12 @@ def spread_turns(turns: Sequence[int]) -> list[int]:
 
 
 class Ensemble:
-    def __init__(self, settings: EnsembleSettings, losses: Losses, models: list[Model], photos: Photos) -> None:
+    def __init__(
+        self, settings: EnsembleSettings, losses: Mapping[str, Loss], models: list[Model], photos: Photos
+    ) -> None:
         self.settings, self.losses, self.models = settings, losses, models
         by_name = {source.name: model for source, model in zip(settings.models, models, strict=True)}
-        unused = {name for name, loss in losses if loss}
+        unused = set(losses)
         for source, model in zip(settings.models, self.models, strict=True):
             model.watch(source.layers)
             if source.classes_from:
@@ -71,7 +73,8 @@ class Ensemble:
     def loss(self, model: Model, clean: Tensor, adversarial: Tensor) -> Tensor:
         with torch.no_grad():
             reference = model(clean)
-        loss = self.losses(reference, model(adversarial))
+        outputs, terms = model(adversarial), (term for term in self.losses.values() if term.applies_to(reference))
+        loss = torch.stack([term.weight * term(reference, outputs) for term in terms]).sum(0)
         # Equation 6: max(γ, l), for each image and model.
         return (loss if self.settings.gamma is None else loss.clamp(min=self.settings.gamma)).mean()
 
@@ -103,9 +106,9 @@ class Ensemble:
         return rates
 
 
-def _usable_losses(model: Model, losses: Losses) -> set[str]:
+def _usable_losses(model: Model, losses: Mapping[str, Loss]) -> set[str]:
     outputs = model.probe()
-    usable = {name: loss for name, loss in losses if loss and loss.applies_to(outputs)}
+    usable = {name: loss for name, loss in losses.items() if loss.applies_to(outputs)}
     if not usable:
         raise FeintError(f"no loss in the recipe applies to {model.name}: give it layers or classes_from")
     classes = 0 if outputs.logits is None else outputs.logits.shape[1]

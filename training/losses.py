@@ -1,12 +1,17 @@
 """Losses. Each compares a model's outputs on clean and adversarial images, and gives one value an image."""
 
+from collections.abc import Callable, Mapping
+
 import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
+from ..submission.errors import FeintError, cause
 from .model import Outputs
 from .settings import Settings
+
+LossFunction = Callable[[Outputs, Outputs], Tensor]
 
 
 def distance(first: Tensor, second: Tensor) -> Tensor:
@@ -104,6 +109,27 @@ class Pixel(Loss):
         return distance(clean.images, adversarial.images)
 
 
+class Own(Loss):
+    """A user's function, with the signature of `Loss.__call__`."""
+
+    name: str
+    function: LossFunction
+
+    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
+        try:
+            values = self.function(clean, adversarial)
+        except Exception as error:
+            raise FeintError(f"the loss {self.name} failed: {type(error).__name__}: {cause(error)}") from error
+        if not isinstance(values, Tensor) or values.shape not in ((), (len(clean.images),)):
+            found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+            raise FeintError(f"the loss {self.name} must return a tensor with one value for each image, not {found}")
+        if adversarial.images.requires_grad and not values.requires_grad:
+            raise FeintError(
+                f"the loss {self.name} has no gradient: it must be a smooth function of the second argument"
+            )
+        return values.expand(len(clean.images))
+
+
 class Losses(Settings):
     feature: Feature | None = None
     prediction: Prediction | None = None
@@ -113,7 +139,16 @@ class Losses(Settings):
     mid_layer: MidLayer | None = None
     guided: Guided | None = None
     pixel: Pixel | None = None
+    own: dict[str, NonNegativeFloat] | None = None  # the weight of each user's function, by its name
 
-    def __call__(self, clean: Outputs, adversarial: Outputs) -> Tensor:
-        terms = [loss.weight * loss(clean, adversarial) for loss in self.chosen() if loss.applies_to(clean)]
-        return torch.stack(terms).sum(0)
+    def bundled(self) -> dict[str, Loss]:
+        return {name: loss for name, loss in self if isinstance(loss, Loss)}
+
+    def terms(self, functions: Mapping[str, LossFunction]) -> dict[str, Loss]:
+        """A recipe runs no code, so the caller supplies the `functions` that it names."""
+        terms = self.bundled()
+        for name, weight in (self.own or {}).items():
+            if name not in functions:
+                raise FeintError(f"the recipe names your loss {name}; pass it with --loss FILE.py:{name}")
+            terms[f"own.{name}"] = Own(weight=weight, name=name, function=functions[name])
+        return terms

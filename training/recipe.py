@@ -43,7 +43,7 @@ class Recipe(Schedule):
 
     @model_validator(mode="after")
     def _need_a_loss(self) -> Self:
-        if not any(loss.weight for loss in self.losses.chosen()):
+        if not any([loss.weight for loss in self.losses.bundled().values()] + [*(self.losses.own or {}).values()]):
             raise ValueError(f"no loss has any weight; add one of {', '.join(Losses.model_fields)}")
         return self
 
@@ -54,10 +54,13 @@ class Recipe(Schedule):
 AnyRecipe = Recipe | SurrogateRecipe | TargetedRecipe
 
 
-def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = ()) -> AnyRecipe:
+def load_recipe(
+    name: str | Path, overrides: Iterable[str] = (), models: Sequence[str] = (), losses: Sequence[str] = ()
+) -> AnyRecipe:
     """Read a bundled recipe or a file. Each override is `dotted.key=TOML value`.
 
-    `models` replace the ensemble's, and keep the settings that the recipe has for their names.
+    `models` replace the ensemble's, and keep the settings that the recipe has for their names. `losses` name the
+    user's functions, which get a weight of 1 unless the recipe has another.
     """
     table = _read(name)
     if models and "surrogate" in table:
@@ -68,6 +71,10 @@ def load_recipe(name: str | Path, overrides: Iterable[str] = (), models: Sequenc
         except (AttributeError, KeyError, TypeError):
             raise FeintError(f"recipe {name}: ensemble.models must be a list of tables, each with a name") from None
         table["ensemble"]["models"] = [known.get(model, {"name": model}) for model in models]
+    if losses:
+        if "surrogate" in table or "tiles" in table:
+            raise FeintError(f"recipe {name} has a fixed loss, so it takes no --loss")
+        table = _merge({"losses": {"own": dict.fromkeys(losses, 1.0)}}, table)
     for override in overrides:
         _apply(override, table)
     return check_recipe(table, f"recipe {name}")

@@ -1,6 +1,5 @@
 """The base of every table in a recipe."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -23,7 +22,3 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
         return {k: v for k, v in table.items() if v is not False or cls.model_fields[k].default is not None}
-
-    def chosen(self) -> Iterator[Any]:
-        """The optional tables that the recipe names, in the order of their fields."""
-        return (value for _, value in self if value is not None)

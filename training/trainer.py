@@ -1,13 +1,12 @@
 """Training a generator or a purifier against an ensemble."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from ..defenses.user_model import UserModel
 from ..submission.errors import FeintError
 from .checkpoint import Checkpoint
 from .cuda_graph import Replayed
@@ -19,6 +18,7 @@ from .network import Network
 from .optimizer import MuonAndAdam, Opponent
 from .photos import Photos, augment, to_unit
 from .recipe import Recipe
+from .supplied import Supplied
 from .zoo import load_model
 
 
@@ -26,15 +26,15 @@ class Trainer(Learner):
     recipe: Recipe
     network: Network
 
-    def __init__(self, recipe: Recipe, photos: Photos, dtype: torch.dtype, own: Mapping[str, UserModel]) -> None:
-        """`own` holds the user's models, by the names that the recipe gives them."""
+    def __init__(self, recipe: Recipe, photos: Photos, dtype: torch.dtype, own: Supplied) -> None:
+        terms = recipe.losses.terms(own.losses)
         device, names = photos.device, [source.name for source in recipe.ensemble.models]
         self.recipe, self.device, self.dtype = recipe, device, dtype
-        models = [load_model(own.get(name, name), device, dtype) for name in names]
-        self.provenance = {"weights": [model.weights_digest for model in models], "own_sources": bool(own)}
+        models = [load_model(own.models.get(name, name), device, dtype) for name in names]
+        self.provenance = {"weights": [model.weights_digest for model in models], "own_sources": bool(own.models)}
         self.parts = {}
         self.filter = self._load_filter(recipe.enhance.filter) if recipe.enhance.filter else None
-        self.ensemble = Ensemble(recipe.ensemble, recipe.losses, models, photos)
+        self.ensemble = Ensemble(recipe.ensemble, terms, models, photos)
         torch.manual_seed(recipe.seed)
         self.network = channels_last(Network(recipe.network, recipe.eps), device)
         if recipe.purify:
@@ -46,7 +46,7 @@ class Trainer(Learner):
         self.passes: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {
             members: partial(self._backpropagate, members) for members in self.rounds
         }
-        if device.type == "cuda" and not any(model.own for model in models):  # their code may wait for the GPU
+        if device.type == "cuda" and not (own.models or own.losses):  # their code may wait for the GPU
             pool = torch.cuda.graph_pool_handle()
             self.passes = {members: Replayed(function, pool) for members, function in self.passes.items()}
 

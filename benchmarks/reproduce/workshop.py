@@ -25,6 +25,7 @@ from ...training.loop import Job
 from ...training.photos import listing_digest
 from ...training.recipe import AnyRecipe, Recipe, load_recipe
 from ...training.start import start
+from ...training.supplied import Supplied
 from ..attack_folder import AttackFolder
 from ..cache import Cache
 from ..models import declare_all, open_classifiers
@@ -126,7 +127,7 @@ class Workshop:
         run = self.place("runs", f"{name}-{_short_hash(table + _stamp(photos))}")
         if not _finished(run):
             log.info("Training %s", run)
-            start(recipe, photos, run, replace(self.job, resume=True), {})
+            start(recipe, photos, run, replace(self.job, resume=True), Supplied())
         provenance = Checkpoint.load(surrogate_folders(run)[0]).provenance
         self.runs[run.name] = {"recipe": json.loads(table), **{key: provenance[key] for key in ("photos", "hardware")}}
         return run

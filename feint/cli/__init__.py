@@ -1,15 +1,18 @@
 """The command line: options in, one call of the Python API, a short message out."""
 
+import gc
+import signal
 import sys
-from collections.abc import Callable
+from argparse import REMAINDER, SUPPRESS, RawDescriptionHelpFormatter
 
-import typer
+import feint
 
-from ..submission.errors import FeintError, cause
+from ..submission.errors import FeintError, cause, suggest
 from . import images, networks, submissions
+from .command import Parser
 from .console import say, show_messages
 
-COMMANDS: dict[str, Callable[..., None]] = {
+COMMANDS = {
     "attack": images.attack,
     "score": images.score,
     "defend": images.defend,
@@ -23,24 +26,30 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "samples": images.samples,
 }
 
-app = typer.Typer(
-    help="One-pass adversarial attacks, for robustness competitions and for testing your own classifiers.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for name, command in COMMANDS.items():
-    app.command(name)(command)
-
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    listing = "".join(f"\n  {name:<10} {command.run.__doc__}" for name, command in COMMANDS.items())
+    about = f"{feint.__doc__}\n\ncommands:{listing}"
+    parser = Parser("feint", "feint COMMAND [--help] ...", about, formatter_class=RawDescriptionHelpFormatter)
+    parser.add_argument("words", nargs=REMAINDER, help=SUPPRESS)
+    name, *words = parser.parse_args(sys.argv[1:2] or ["--help"]).words + sys.argv[2:]
+    if name not in COMMANDS:
+        parser.error(f"no command '{name}'; {suggest(name, COMMANDS).removesuffix('?')}")
     show_messages()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are cleared
     try:
-        app(prog_name="feint")
+        COMMANDS[name](name, words)
+    except KeyboardInterrupt:
+        say("Stopped")
+        sys.exit(128 + signal.SIGINT)
     except FeintError as error:
         say(f"error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("error: out of memory")
         sys.exit(1)
     except OSError as error:
         say(f"error: {error.filename}: {cause(error)}" if error.filename else f"error: {cause(error)}")
         sys.exit(1)
+    gc.freeze()  # Python would search every module for cycles as it exits

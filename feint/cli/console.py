@@ -1,22 +1,18 @@
-"""The terminal: tables on stdout, messages and progress on stderr. No text is read as markup."""
+"""Messages and progress, on stderr."""
 
 import logging
 import os
 import sys
-import textwrap
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..submission.errors import Incomplete
 from ..submission.progress import Progress
-
-if TYPE_CHECKING:
-    from ..benchmarks.standings import Standings
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -30,38 +26,9 @@ def say(text: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
 
 
-def print_report(report: dict[str, Any]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from ..benchmarks import layout
-
-    console = Console(width=1000, highlight=False)  # a narrow terminal must not cut a figure short
-    for content in layout.tables(report):
-        figures = range(3, len(content.header) - (report["task"] == "classification"))
-        columns = [
-            Column(title.replace(" ", "\n", i in figures), justify="right" if i in figures else "left")
-            for i, title in enumerate(content.header)
-        ]
-        table = Table(*columns, box=box.HORIZONTALS, padding=(0, 1, 0, 0), show_edge=False)
-        for block in content.blocks:
-            for row in block:
-                table.add_row(*(Text(printable(cell)) for cell in row), end_section=row is block[-1])
-        console.print(Text(printable(content.title), "bold"), table, "")
-    print(
-        textwrap.fill(layout.legend(report), 100), textwrap.fill(layout.CAVEAT, 100, break_on_hyphens=False), sep="\n\n"
-    )
-
-
-def print_standings(standings: "Standings") -> None:
-    for track, title in (("attack", "Attacks"), ("targeted_attack", "Targeted attacks"), ("defense", "Defences")):
-        ranking, most = standings.ranking(track), standings.images * len(standings.opponents(track))
-        if ranking:
-            print(f"{title}, of {most} points")
-            for place, (name, score) in enumerate(ranking, 1):
-                print(f"{place:>4}. {score:>7} {score / most:>7.1%}  {printable(name)}")
+def leads() -> bool:
+    """Under a launcher, one process speaks for all."""
+    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
 
 
 class _Messages(logging.Handler):
@@ -74,7 +41,7 @@ def show_messages() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, with no file name
     logger = logging.getLogger("feint")
     logger.handlers, logger.propagate = [_Messages()], False
-    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)  # one voice for a team
+    logger.setLevel(logging.INFO if leads() else logging.WARNING)
 
 
 class _Meter:

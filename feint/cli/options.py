@@ -1,28 +1,21 @@
 """Options that several commands share."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+from ..arguments import as_list
+from .command import argument, flag
 
-Chain = Annotated[list[str] | None, Option(metavar="A+B", help="Applied in turn; purifier by default.")]
-GeneratorName = Annotated[str | None, Option(metavar="NAME|FILE", help="A shipped or exported generator.")]
-LabelBase = Annotated[int | None, Option(metavar="0|1", help="Only if the data cannot tell.")]
-Targets = Annotated[Path | None, Option(metavar="CSV", help="Each image's target class.")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to run.")]
-Eps = Annotated[str, Option(metavar="LEVELS", help="The L∞ budget, in whole levels from 0 to 255.")]
-Models = Annotated[
-    list[str] | None,
-    Option(
-        metavar="A,B", help="timm or transformers names, or your own: FILE.toml, FILE.onnx, FILE.py:NAME, ARCH.TAG.pth."
-    ),
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that feint did not make.")]
-Precision = Annotated[str, Option(metavar="auto|float32|bfloat16", help="For timm and transformers models.")]
-Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe.")]
-Seed = Annotated[int, Option(help="For everything random.")]
+LIST: dict[str, Any] = {"type": as_list, "action": "extend"}  # `--models A --models B` means `--models A,B`
+OWN_MODELS = "FILE.toml, FILE.onnx, FILE.py:NAME, ARCH.TAG.pth"
 
-
-def joined(repeated: list[str] | None) -> str | None:
-    """`--models A --models B` means `--models A,B`."""
-    return ",".join(repeated) if repeated else None
+CHAIN = argument("--defenses", "A+B", "The defences, applied in turn.", **LIST)
+DEVICE = argument("--device", "auto|cpu|cuda", "Where to run.")
+EPS = argument("--eps", "LEVELS", "The L∞ budget, in whole levels from 0 to 255.")
+GENERATOR = argument("--generator", "NAME|FILE", "A shipped or exported generator.")
+LABEL_BASE = argument("--label-base", "0|1", "What class numbers count from, if the data cannot tell.", type=int)
+MODELS = argument("--models", "A,B", f"timm or transformers names, or your own: {OWN_MODELS}.", **LIST)
+OVERWRITE = flag("--overwrite", "Replace files that feint did not make.")
+PRECISION = argument("--precision", "auto|float32|bfloat16", "For timm and transformers models.")
+SEED = argument("--seed", "N", "For everything random.", type=int)
+SETTINGS = argument("--set", "KEY=VALUE", "Change the recipe.", action="append", dest="settings")
+TARGETS = argument("--targets", "CSV", "Each image's target class.")

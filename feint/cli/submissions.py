@@ -1,38 +1,37 @@
 """The commands for competitions."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Exit, Option
+from typing import Any
 
 import feint
 
-from ..submission.contest.contract import SECONDS_A_BATCH
-from .console import print_standings, say, show_even_if_incomplete
-from .options import Chain, Eps, GeneratorName, LabelBase, Models, Overwrite, Targets, joined
+from .command import argument, command, flag
+from .console import say, show_even_if_incomplete
+from .options import CHAIN, EPS, GENERATOR, LABEL_BASE, MODELS, OVERWRITE, TARGETS
+from .tables import print_standings
 
-Gpu = Annotated[bool, Option("--gpu", help="Run container_gpu, with the GPUs.")]
-Sandbox = Annotated[str, Option(metavar="auto|docker|podman|bubblewrap|none", help="none runs the code unconfined.")]
-TimeLimit = Annotated[float, Option(metavar="SECONDS", min=0, help="For each batch of 100 images.")]
-
+RUNNING = (
+    EPS,
+    argument("--time-limit", "SECONDS", "For each batch of 100 images.", type=float),
+    argument("--sandbox", "auto|docker|podman|bubblewrap|none", "none runs the code unconfined."),
+    flag("--gpu", "Run container_gpu, with the GPUs."),
+)
 NOT_RUN = 3  # the exit status
 
 
-def pack(
-    archive: Annotated[Path, Argument(metavar="ARCHIVE.zip", help="The submission to write.")],
-    track: Annotated[str, Option(metavar="attack|targeted_attack|defense")] = "attack",
-    generator: GeneratorName = None,
-    models: Models = None,
-    defenses: Chain = None,
-    container: Annotated[str | None, Option(metavar="IMAGE", help="Your name for the CPU image.")] = None,
-    container_gpu: Annotated[str | None, Option(metavar="IMAGE", help="Your name for the GPU image.")] = None,
-    overwrite: Overwrite = False,
-) -> None:
+@command(
+    feint.pack,
+    argument("archive", "ARCHIVE.zip", "The submission to write.", type=Path),
+    argument("--track", "attack|targeted_attack|defense", "The competition's track."),
+    *(GENERATOR, MODELS, CHAIN),
+    argument("--container", "IMAGE", "Your name for the CPU image."),
+    argument("--container-gpu", "IMAGE", "Your name for the GPU image."),
+    OVERWRITE,
+)
+def pack(archive: Path, container: str | None = None, container_gpu: str | None = None, **options: Any) -> None:
     """Write a self-contained submission."""
-    cpu, gpu = feint.pack(
-        archive, track=track, generator=generator, models=joined(models), defenses=joined(defenses),
-        container=container, container_gpu=container_gpu, overwrite=overwrite,
-    )  # fmt: skip
+    cpu, gpu = feint.pack(archive, container=container, container_gpu=container_gpu, **options)
     megabytes = archive.stat().st_size / 1e6
     say(f"Wrote {archive} ({megabytes:.1f} MB). In a checkout of feint, build and publish its images:")
     # The GPU image also runs without a GPU, so it serves where one name stands for both.
@@ -45,16 +44,15 @@ def pack(
         say("It names this image for container_gpu too, so it will use no GPU")
 
 
-def validate(
-    archive: Annotated[Path, Argument(metavar="ARCHIVE", help="A .zip, .tar or .tar.gz file, or a folder.")],
-    images: Annotated[Path | None, Option(metavar="DIR", help="Run on these, not on generated images.")] = None,
-    eps: Eps = "16",
-    time_limit: TimeLimit = SECONDS_A_BATCH,
-    sandbox: Sandbox = "auto",
-    gpu: Gpu = False,
-) -> None:
+@command(
+    feint.validate,
+    argument("archive", "ARCHIVE", "A .zip, .tar or .tar.gz file, or a folder."),
+    argument("--images", "DIR", "Run on these, not on generated images."),
+    *RUNNING,
+)
+def validate(archive: str, **options: Any) -> None:
     """Check anyone's submission, with a real run."""
-    result = feint.validate(archive, images=images, eps=eps, time_limit=time_limit, sandbox=sandbox, gpu=gpu)
+    result = feint.validate(archive, **options)
     if result.seconds is not None:
         say(f"Ran {result.images} images in {result.seconds:.1f} s under {result.sandbox}")
     for line in result.log.splitlines()[-15:] if result.failures else ():
@@ -64,28 +62,18 @@ def validate(
     if result.not_run:
         say(f"The archive and its metadata are in order, but {result.not_run}")
     if not result:
-        raise Exit(1 if result.failures else NOT_RUN)
+        sys.exit(1 if result.failures else NOT_RUN)
     say(f"{archive} is a valid {result.track} submission")
 
 
-def arena(
-    submissions: Annotated[list[Path], Argument(metavar="SUBMISSION...", help="Archives or folders.")],
-    images: Annotated[Path, Option(metavar="DIR", help="299×299 images.")],
-    labels: Annotated[Path, Option(metavar="CSV", help="The organisers' CSV, or name,label rows.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets the CSV files, the attacks' images and the logs.")],
-    targets: Targets = None,
-    label_base: LabelBase = None,
-    eps: Eps = "16",
-    time_limit: TimeLimit = SECONDS_A_BATCH,
-    sandbox: Sandbox = "auto",
-    gpu: Gpu = False,
-    overwrite: Overwrite = False,
-) -> None:
+@command(
+    feint.arena,
+    argument("submissions", "SUBMISSION", "Archives or folders.", nargs="+"),
+    argument("--images", "DIR", "299×299 images.", required=True),
+    argument("--labels", "CSV", "The organisers' CSV, or name,label rows.", required=True),
+    argument("--out", "DIR", "Gets the CSV files, the attacks' images and the logs.", required=True),
+    *(TARGETS, LABEL_BASE, *RUNNING, OVERWRITE),
+)
+def arena(**options: Any) -> None:
     """Play every attack against every defence."""
-    show_even_if_incomplete(
-        lambda meter: feint.arena(
-            submissions, images, labels, out, targets=targets, label_base=label_base, eps=eps,
-            time_limit=time_limit, sandbox=sandbox, gpu=gpu, overwrite=overwrite, progress=meter,
-        ),
-        print_standings,
-    )  # fmt: skip
+    show_even_if_incomplete(lambda meter: feint.arena(progress=meter, **options), print_standings)

@@ -1,12 +1,9 @@
 """Training each class's tile to raise that class's logit."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor
 
 from ...defenses.classifier import check_same_classes
-from ...defenses.user_model import UserModel
 from ...submission.errors import FeintError, cause
 from ...submission.images import SIDE
 from ..enhance import sample
@@ -14,6 +11,7 @@ from ..ensemble import spread_turns
 from ..learner import REVIEWED_AT_ONCE, Learner, Review
 from ..model import Model
 from ..photos import Photos, epoch_order, to_unit
+from ..supplied import Supplied
 from ..zoo import load_model
 from .recipe import TargetedRecipe
 from .soft_relu import soften_relus
@@ -24,11 +22,9 @@ class TargetedTrainer(Learner):
     recipe: TargetedRecipe
     network: Tiles
 
-    def __init__(
-        self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Mapping[str, UserModel]
-    ) -> None:
+    def __init__(self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Supplied) -> None:
         sources, self.recipe, self.device = recipe.ensemble.models, recipe, photos.device
-        self.models = [load_model(own.get(source.name, source.name), self.device, dtype) for source in sources]
+        self.models = [load_model(own.models.get(source.name, source.name), self.device, dtype) for source in sources]
         about, *others = (model.about() for model in self.models)
         check_same_classes([about, *others])
         self.targets = recipe.targets or list(range(about.classes))
@@ -44,7 +40,7 @@ class TargetedTrainer(Learner):
         self.parts = {"network": self.network, "optimizer": TileSteps(self.network, recipe.optimizer.weight_decay)}
         self.provenance = {
             "weights": [model.weights_digest for model in self.models],
-            "own_sources": bool(own),
+            "own_sources": bool(own.models),
             "classes": about.classes,
             "class_names": about.aliases,
             "targets": self.targets,
