@@ -30,9 +30,9 @@ class PlainTrainer(Trainer):
             if "/" not in source.name:
                 model.network = timm.create_model(source.name, pretrained=True).eval().requires_grad_(False)
                 model.watch(source.layers)
-            model.to(self.device, memory_format=torch.contiguous_format)
+            model.to(self.device).to(memory_format=torch.contiguous_format)
             model.own = True  # so that its input gets the default layout too
-        self.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.contiguous_format)
         self.adam = torch.optim.Adam(self.network.parameters())
 
     def plain_step(self, model: Model, batch: torch.Tensor) -> None:

@@ -38,10 +38,8 @@ def main(code: str, source: str, output: str, eps: str) -> None:
     def attack(device: str) -> None:
         plan = plan_outputs(Path(source), Path(output), overwrite=True)
         generator = Generator(Path(code, "generator.onnx"), device)
-        targets = None
-        if generator.needs_targets and generator.classes:
-            base = generator.classes.competition_base
-            targets = targets_from_file(generator, Path(source, TARGETS_FILE), plan.inputs, base)
+        aimed = generator.needs_targets
+        targets = targets_from_file(generator, Path(source, TARGETS_FILE), plan.inputs, None) if aimed else None
         attack_folder(generator, plan, parse_eps(eps), targets=targets, stamped=False)
 
     never_forfeit(attack)

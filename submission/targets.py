@@ -14,7 +14,15 @@ from .labels import resolve, target_base
 def targets_from_file(attack: Attack, path: Path, names: Sequence[str], base: int | None) -> dict[str, int]:
     """By image name. All are checked before any image is attacked."""
     check_label_base(base)
-    return _reachable(attack, read_targets(path, names), names, base)
+    texts, model = read_targets(path, names), attack.classes
+    assert model
+    if base is None and texts.competition:
+        base = model.competition_base  # so that a 0 among them is an error
+    found = resolve(texts, names, model, base)
+    targets = found.counted_from(target_base(texts, found, None, model)).tolist()
+    return {
+        name: _reachable(attack, target, f"{path}, for {name}") for name, target in zip(names, targets, strict=True)
+    }
 
 
 def targets_from_values(attack: Attack, values: object, count: int) -> list[int]:
@@ -23,22 +31,20 @@ def targets_from_values(attack: Attack, values: object, count: int) -> list[int]
     each = list(values) if isinstance(values, list | tuple) else [values] * count
     if len(each) != count:
         raise FeintError(f"there are {len(each)} targets for {count} images")
-    for value in each:
-        if not isinstance(value, Integral | str):
-            raise FeintError(f"a target is a class's index or name, not {value!r}")
-    texts = {f"image {index}": str(value) for index, value in enumerate(each)}
-    return list(_reachable(attack, LabelTexts(Path("targets"), texts), list(texts), 0).values()) if each else []
-
-
-def _reachable(attack: Attack, texts: LabelTexts, names: Sequence[str], base: int | None) -> dict[str, int]:
     assert attack.classes
-    found = resolve(texts, names, attack.classes, base)
-    indices = found.counted_from(target_base(texts, found, None, attack.classes))
-    targets = dict(zip(names, indices.tolist(), strict=True))
-    for name, target in targets.items():
-        if target not in attack.targets:
-            wanted = f"{texts.texts[name]} ({attack.classes.class_name(target)})"
-            raise FeintError(
-                f"{texts.origin}: {name} has the target {wanted}, for which {attack.classes.name} was not trained"
-            )
-    return targets
+    for value in each:
+        if isinstance(value, bool) or not isinstance(value, Integral | str):
+            raise FeintError(f"a target is a class's index or name, not {value!r}")
+    names = {value: value for value in each if isinstance(value, str)}
+    named = {name: resolve(LabelTexts(Path("targets"), names), [name], attack.classes, 0).values[0] for name in names}
+    return [_reachable(attack, int(named.get(value, value)), "targets") for value in each]
+
+
+def _reachable(attack: Attack, target: int, origin: str) -> int:
+    model = attack.classes
+    assert model
+    if not 0 <= target < model.classes:
+        raise FeintError(f"{origin}: {model.name} has the classes 0 to {model.classes - 1}, not {target}")
+    if target not in attack.targets:
+        raise FeintError(f"{origin}: {model.name} was not trained for '{model.class_name(target)}'")
+    return target

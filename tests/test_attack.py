@@ -1,4 +1,9 @@
 import os
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -7,6 +12,7 @@ from pictures import contents, linf, load, random_pixels, save
 from PIL import Image
 
 import feint
+from feint.cli import console
 from feint.submission import runtime
 from feint.submission.files import write_whole
 from feint.submission.generator import find_generator
@@ -105,6 +111,8 @@ def test_a_damaged_image_does_not_stop_the_others(cli, clean, tmp_path):
         ("clean out --generator defualt", "did you mean 'default'"),
         ("clean out --device gpu", "no device 'gpu'"),
         ("clean out --models resnet18.a1_in1k", "for gradient methods"),
+        ("clean out --shard 0/2", "K from 1 to N"),
+        ("clean out --generator targeted", "give each image's class with --targets"),
         ("clean broken.onnx", "is not a folder"),
     ],
 )
@@ -155,3 +163,61 @@ def test_stamped_images_without_their_originals_are_input(clean, tmp_path):
     feint.attack(clean, tmp_path / "mixed" / "attacked")
     save(tmp_path / "mixed" / "logo.png")
     assert feint.attack(tmp_path / "mixed", tmp_path / "out").written == 3
+
+
+@pytest.mark.parametrize("words", ["atack a b", "attack a", "attack a b --ep 4", "attack a b --seed x"])
+def test_a_mistyped_command_gets_one_line(cli, words):
+    result = cli(*words.split())
+    assert result.returncode == 2 and len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("method", ["generator", "noise"])
+def test_shards_write_what_one_run_does(photos, tmp_path, method):
+    feint.attack(photos, tmp_path / "one", method=method)
+    reports = [feint.attack(photos, tmp_path / "many", method=method, shard=f"{k}/3") for k in (3, 1, 2)]
+    assert [report.written for report in reports] == [1, 2, 1]
+    assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
+def test_a_shard_spares_what_another_is_writing(photos, tmp_path):
+    partial = save(tmp_path / "out" / ".feint-0.part", format="PNG")
+    feint.attack(photos, tmp_path / "out", shard="5/5")
+    assert partial.exists()
+    feint.attack(photos, tmp_path / "out")
+    assert not partial.exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_whole_files_and_resumes(photos, tmp_path, stop):
+    (tmp_path / "in").mkdir()
+    for index in range(150):
+        (tmp_path / "in" / f"{index}.png").symlink_to(photos / "coffee.png")
+    out, command = tmp_path / "out", [sys.executable, "-m", "feint", "attack", "in", "out", "--generator", "p-atn"]
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # a background job ignores it
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **restore) as process:
+        while process.poll() is None and not any(out.glob("*.png")):
+            time.sleep(0.002)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    left = len(list(out.glob("*.png")))
+    assert process.returncode and (stop == signal.SIGKILL or not list(out.glob(".*")))
+    report = feint.attack(tmp_path / "in", out, generator="p-atn", resume=True)
+    assert (report.kept, report.written) == (left, 150 - left)
+    assert len(contents(out)) == 150 and len(set(contents(out).values())) == 1
+
+
+def test_a_disk_that_fills_loses_nothing(photos, tmp_path):
+    feint.attack(photos, tmp_path / "out", eps=4)
+    before = contents(tmp_path / "out")
+    full = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh", sys.executable, "-m", "feint"]
+    result = subprocess.run([*full, "attack", photos, tmp_path / "out"], capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.startswith("error: cannot write")
+    assert contents(tmp_path / "out") == before
+
+
+def test_progress_is_told_with_the_time_left(photos, tmp_path, monkeypatch, capsys):
+    clock = iter(range(0, 1000, 20))
+    monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with console.progress_meter() as meter:
+        feint.attack(photos, tmp_path / "out", progress=meter)
+    assert "2/4 (50%), 0:00:40 left: attacking" in capsys.readouterr().err

@@ -23,7 +23,8 @@ def test_rounds_to_the_nearest_level():
 @given(st.integers(1, 400), st.integers(1, 400), st.integers(0, 255), st.sampled_from([None, 0, 255]))
 def test_any_size_eps_and_content_stays_in_budget(height, width, eps, flat):
     pixels = random_pixels(height, width) if flat is None else np.full((height, width, 3), flat, np.uint8)
-    assert linf(feint.attack(pixels, eps=eps, generator="fast"), pixels) <= eps
+    for options in ({"generator": "fast"}, {"targets": height}, {"method": "noise"}):
+        assert linf(feint.attack(pixels, eps=eps, **options), pixels) <= eps
 
 
 @pytest.mark.parametrize("generator", feint.available("generators"))
@@ -31,7 +32,8 @@ def test_any_size_eps_and_content_stays_in_budget(height, width, eps, flat):
 def test_each_generator_spends_its_budget_and_no_more(generator, side):
     pixels = random_pixels(side, side)
     for eps in (0, 4, 16, 32):
-        assert linf(feint.attack(pixels, eps=eps, generator=generator), pixels) == eps
+        targets = 7 if generator == "targeted" else None
+        assert linf(feint.attack(pixels, eps=eps, generator=generator, targets=targets), pixels) == eps
 
 
 @pytest.mark.parametrize("typed", [16, 16.0, "16", "16.0", "16/255", np.int64(16)])

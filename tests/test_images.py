@@ -1,7 +1,13 @@
+import os
+import struct
+import subprocess
+import sys
+import zlib
+
 import numpy as np
 import pytest
 from pictures import linf, load, random_pixels, save
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 import feint
 from feint.submission.images import Picture, find_images, read_picture
@@ -11,7 +17,16 @@ from feint.submission.png import encode_png, read_stamp
 
 @pytest.mark.parametrize(
     ("mode", "kind"),
-    [("L", "PNG"), ("P", "PNG"), ("1", "PNG"), ("CMYK", "JPEG"), ("RGB", "WEBP"), ("RGB", "TIFF"), ("RGB", "BMP")],
+    [
+        ("L", "PNG"),
+        ("P", "PNG"),
+        ("1", "PNG"),
+        ("CMYK", "JPEG"),
+        ("RGB", "WEBP"),
+        ("RGB", "TIFF"),
+        ("RGB", "BMP"),
+        ("RGB", "AVIF"),
+    ],
 )
 def test_decodes_by_content(tmp_path, mode, kind):
     path = tmp_path / "misnamed.JPEG"
@@ -40,9 +55,10 @@ def test_output_is_upright_and_keeps_alpha_and_profile_but_no_exif(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (900, 701), (1, 400_000)])
-def test_written_png_reads_back(tmp_path, shape):
+@pytest.mark.parametrize("compress", [False, True])
+def test_written_png_reads_back(tmp_path, shape, compress):
     pixels, path = random_pixels(*shape), tmp_path / "a.png"
-    path.write_bytes(b"".join(encode_png(Picture(pixels), {"attack": "é"})))
+    path.write_bytes(b"".join(encode_png(Picture(pixels), {"attack": "é"}, compress=compress)))
     assert linf(load(path), pixels) == 0
     assert read_stamp(path, whole=True) == {"attack": "é"}
 
@@ -72,3 +88,54 @@ def test_threads_follow_the_container_quota(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == 1
+
+
+def test_compressed_outputs_are_smaller_and_the_same(photos, tmp_path):
+    for name in ("plain", "small"):
+        feint.attack(photos, tmp_path / name, compress=name == "small")
+    plain, small = (tmp_path / name / "coffee.png" for name in ("plain", "small"))
+    assert linf(load(plain), load(small)) == 0 and read_stamp(plain) == read_stamp(small)
+    assert small.stat().st_size < 0.9 * plain.stat().st_size
+
+
+def test_a_pngs_gamma_and_primaries_are_kept(tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", struct.pack(">I", 100_000))
+    chunks.add(b"cHRM", struct.pack(">8I", 31270, 32900, 68000, 32000, 26500, 69000, 15000, 6000))
+    save(tmp_path / "in" / "a.png", pnginfo=chunks)
+    feint.attack(tmp_path / "in", tmp_path / "out")
+    with Image.open(tmp_path / "in" / "a.png") as before, Image.open(tmp_path / "out" / "a.png") as after:
+        assert (after.info["gamma"], after.info["chromaticity"]) == (1.0, before.info["chromaticity"])
+
+
+def grey_ink_profile():
+    """A printer whose every mix of inks comes out grey."""
+    curve, identity = bytes(range(256)), [65536 * (index % 4 == 0) for index in range(9)]
+    table = b"mft1" + struct.pack(">4x3Bx9i", 4, 3, 2, *identity) + 4 * curve + 16 * bytes([136, 128, 128]) + 3 * curve
+    header = struct.pack(">I4xI", 144 + len(table), 0x2100000) + b"prtrCMYKLab " + bytes(12) + b"acsp"
+    return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+def test_cmyk_goes_through_its_profile(tmp_path):
+    Image.new("CMYK", (4, 4), (255, 0, 0, 0)).save(tmp_path / "a.tif", icc_profile=grey_ink_profile())
+    picture = read_picture(tmp_path / "a.tif")
+    assert picture.profile is None and np.ptp(picture.pixels) < 3  # and not cyan
+
+
+def test_an_image_over_the_limit_is_refused_before_it_is_decoded(tmp_path):
+    header = b"IHDR" + struct.pack(">IIBBBBB", 50_000, 50_000, 8, 2, 0, 0, 0)
+    content = save(tmp_path / "in" / "huge.png").read_bytes()
+    (tmp_path / "in" / "huge.png").write_bytes(
+        content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+    )
+    os.mkfifo(tmp_path / "in" / "pipe.png")
+    capped = ["sh", "-c", 'ulimit -d 2000000 && exec "$@"', "sh", sys.executable, "-m", "feint", "attack", "in", "out"]
+    options = {"cwd": tmp_path, "env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}, "timeout": 60}
+    result = subprocess.run(capped, capture_output=True, text=True, **options)
+    assert result.returncode == 1 and "huge.png: it is over the limit of 178 megapixels" in result.stderr
+    assert "pipe.png: not a regular file" in result.stderr
+
+
+def test_endless_text_is_refused(photos, tmp_path):
+    with pytest.raises(feint.FeintError, match="over the limit of 200 million characters"):
+        feint.attack(photos, tmp_path / "out", targets="/dev/zero")

@@ -1,35 +1,16 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import pytest
-from pictures import contents, linf, load
+from packed import run_packed
+from pictures import linf, load
 from tiny_models import small_cnn
 
 import feint
 from feint.submission import entry
-from feint.submission.contest.archive import open_submission
 from feint.submission.png import read_stamp
-
-ONLY_THE_BASICS = """
-import sys
-sys.modules.update(dict.fromkeys(["torch", "onnx", "typer", "rich", "pydantic", "timm"]))
-"""
-
-
-def run_packed(archive, *arguments):
-    """With no home folder, and with every library but numpy, pillow and onnxruntime out of reach."""
-    (archive.parent / "sitecustomize.py").write_text(ONLY_THE_BASICS)
-    environment = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTHONPATH": str(archive.parent)}
-    with open_submission(archive) as packed:
-        before = contents(packed.code)
-        result = subprocess.run([packed.code / "run.sh", *arguments], env=environment, capture_output=True, text=True)
-        assert contents(packed.code) == before
-    return result
 
 
 def test_the_archive_is_reproducible_and_names_the_users_images(cli, tmp_path):

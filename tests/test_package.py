@@ -1,8 +1,10 @@
+import ast
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -69,3 +71,25 @@ def test_an_attack_leaves_no_telemetry_behind(photos, tmp_path):
     home.mkdir()
     imported_by("attack", photos, tmp_path / "out", env={"HOME": str(home)})
     assert not list(home.iterdir())
+
+
+def imports_of(path):
+    """Absolute names, also of the imports inside functions."""
+    package = ".".join(path.relative_to(ROOT).parent.parts).removeprefix("feint").strip(".")
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), f"feint.{package}".strip("."))
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_imports_run_one_way(part):
+    allowed = tuple(f"feint.{lower}." for lower in PARTS[: PARTS.index(part) + 1])
+    names = {name for path in (ROOT / part).rglob("*.py") for name in imports_of(path)}
+    ours = {name for name in names if name.partition(".")[0] == "feint"}
+    assert ours and not {name for name in ours if not name.startswith(allowed)}
+    if part in ("submission", "defenses"):
+        libraries = {name.partition(".")[0] for name in names - ours} - sys.stdlib_module_names
+        assert libraries <= {"numpy", "PIL", "onnxruntime"}

@@ -10,7 +10,7 @@ from tiny_models import small_cnn
 
 import feint
 from feint.benchmarks import layout, models
-from feint.benchmarks.rates import wilson
+from feint.benchmarks.rates import difference, wilson
 from feint.training.classifier import TorchClassifier
 
 RED = np.uint8([190, 60, 60])
@@ -151,3 +151,24 @@ def test_the_command_writes_reports_and_spares_other_files(cli, colours, painted
 def test_unrelated_folders_are_refused(colours, photos, colour_model):
     with pytest.raises(feint.FeintError, match="has the name of a clean image"):
         feint.score(colours, photos, models=colour_model)
+
+
+def test_attacks_are_compared_image_by_image():
+    def outcomes(*models):
+        return [{"fooling_rate": np.array(fooled, bool)} for fooled in models]
+
+    ahead = difference(outcomes([1] * 60 + [0] * 40), outcomes([1] * 50 + [0] * 50))
+    apart = difference(outcomes([1] * 60 + [0] * 40), outcomes([0] * 50 + [1] * 50))
+    assert ahead["fooling_rate"] == apart["fooling_rate"] == pytest.approx(0.1)
+    # Agresti and Min's interval for 10 discordant pairs of 100, all one way.
+    assert ahead["fooling_rate_interval"] == pytest.approx([0.0373, 0.1588], abs=1e-4)
+    assert apart["fooling_rate_interval"][0] < 0
+
+
+def test_the_report_holds_the_first_attacks_lead(colours, colour_model, tmp_path):
+    feint.attack(colours, tmp_path / "none", eps=0)
+    for path in colours.rglob("*.png"):
+        save(tmp_path / "clean-swapped" / path.relative_to(colours), np.roll(load(path), 1, 2))
+    report = feint.score(colours, [tmp_path / "clean-swapped", tmp_path / "none"], models=colour_model, eps=255)
+    (row,) = report["differences"]
+    assert (row["attack"], row["over"], row["fooling_rate"]) == ("clean-swapped", "none", 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from pictures import random_pixels, save
 
 import feint
 from feint.training.checkpoint import NAME, Checkpoint
@@ -82,3 +83,17 @@ def test_a_killed_run_resumes_to_the_same_weights(colours, tmp_path):
         feint.train("f-atn", colours, tmp_path / name, settings=settings, models=MODEL, resume=True, device="cpu")
     assert (tmp_path / "cut" / NAME).read_bytes() == (tmp_path / "whole" / NAME).read_bytes()
     assert not list((tmp_path / "cut").glob(".*"))
+
+
+def test_two_processes_score_what_one_does(colours, tmp_path):
+    for index in range(140):  # more than one batch
+        save(colours / "red" / f"more{index}.png", random_pixels(8, 8, index))
+    feint.attack(colours, tmp_path / "out", method="noise", eps=99, seed=1)
+    model = f"{Path(__file__).parent / 'tiny_models.py'}:ByColour"
+    options = ["--models", model, "--eps", "99", "--defenses", "none,noise", "--json", tmp_path / "two.json"]
+    result = torchrun("score", colours, tmp_path / "out", *options)
+    assert result.returncode == 0 and result.stdout.count("152 images") == 1, result.stderr
+    one = feint.score(colours, tmp_path / "out", models=model, eps=99, defenses="none,noise")
+    two = json.loads((tmp_path / "two.json").read_text())
+    assert one["results"][0]["fooling_rate"] > 0
+    assert all(one[key] == two[key] for key in ("images", "results", "control", "means", "attacks"))

@@ -208,3 +208,58 @@ def test_the_default_losses_train_against_a_hub_model(cli, resnet18, photos, tmp
     result = cli("train", "default", "--images", photos, "--out", tmp_path / "run", "--models", resnet18, *changes)
     assert result.returncode == 0, result.stderr
     assert list(log_of(tmp_path / "run")[0]["losses"]) == [resnet18]
+
+
+def test_an_int8_export_stays_close_and_cannot_overflow(run, exported, photos, tmp_path):
+    feint.export(run, tmp_path / "int8.onnx", int8=True)
+    pixels = load(photos / "coffee.png")
+    results = [feint.attack(pixels, generator=file).astype(int) for file in (exported, tmp_path / "int8.onnx")]
+    assert 0 < np.abs(results[0] - results[1]).mean() < 1
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(tmp_path / "int8.onnx").graph.initializer)
+    kernels = [np.abs(each.astype(int)).max() for each in tensors if each.dtype == np.int8 and each.ndim == 4]
+    assert len(kernels) > 4 and 2 * 255 * max(kernels) < 2**15  # AVX2 adds pairs of products in 16 bits
+
+
+def darker(clean, adversarial):
+    return adversarial.images.mean((1, 2, 3))
+
+
+def test_a_users_loss_trains_and_is_never_loaded_by_a_recipe(photos, tmp_path):
+    settings = ["losses.feature=false", "enhance.detail=false", "optimizer.learning_rate=0.05", "losses.own.darker=3"]
+    train(photos, tmp_path / "run", *settings, steps=20, losses=darker)
+    feint.export(tmp_path / "run", tmp_path / "dark.onnx")
+    pixels = load(photos / "coffee.png")
+    assert feint.attack(pixels, generator=tmp_path / "dark.onnx").mean() < pixels.mean() - 8
+    assert feint.load_attack(generator=tmp_path / "dark.onnx").card["recipe"]["losses"] == {"own": {"darker": 3}}
+    with pytest.raises(feint.FeintError, match=r"pass it with --loss FILE\.py:darker"):
+        train(photos, tmp_path / "run", *settings, steps=21, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        (lambda clean, adversarial: adversarial.logits, "one value for each image"),
+        (lambda clean, adversarial: clean.logits.sum(1), "has no gradient"),
+        (lambda adversarial: adversarial, "failed: TypeError"),
+    ],
+)
+def test_a_faulty_loss_is_named(photos, tmp_path, loss, cause):
+    with pytest.raises(feint.FeintError, match=cause):
+        train(photos, tmp_path / "run", losses=loss)
+
+
+def test_other_peoples_files_run_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    for name in ("checkpoint.safetensors", "g.onnx", "resnet18.mine.pt"):
+        torch.save(Trap(), tmp_path / name)
+    for attempt in (
+        lambda: feint.export(tmp_path, tmp_path / "out.onnx"),
+        lambda: feint.load_attack(generator=tmp_path / "g.onnx"),
+        lambda: feint.load_attack("fgsm", models=str(tmp_path / "resnet18.mine.pt")),
+    ):
+        with pytest.raises(feint.FeintError):
+            attempt()
+    assert not (tmp_path / "ran").exists()
