@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from .attack import Attack
 from .classes import check_label_base
@@ -28,7 +29,7 @@ def targets_from_file(attack: Attack, path: Path, names: Sequence[str], base: in
 def targets_from_values(attack: Attack, values: object, count: int) -> list[int]:
     """One class for all images or one for each, as an index from 0 or a name."""
     values = values.tolist() if hasattr(values, "tolist") else values
-    each = list(values) if isinstance(values, list | tuple) else [values] * count
+    each: list[Any] = list(values) if isinstance(values, list | tuple) else [values] * count
     if len(each) != count:
         raise FeintError(f"there are {len(each)} targets for {count} images")
     assert attack.classes
@@ -37,7 +38,7 @@ def targets_from_values(attack: Attack, values: object, count: int) -> list[int]
             raise FeintError(f"a target is a class's index or name, not {value!r}")
     names = {value: value for value in each if isinstance(value, str)}
     named = {name: resolve(LabelTexts(Path("targets"), names), [name], attack.classes, 0).values[0] for name in names}
-    return [_reachable(attack, int(named.get(value, value)), "targets") for value in each]
+    return [_reachable(attack, int(named[value] if isinstance(value, str) else value), "targets") for value in each]
 
 
 def _reachable(attack: Attack, target: int, origin: str) -> int:
