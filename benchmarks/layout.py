@@ -46,8 +46,8 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
-def with_interval(row: Row) -> str:
-    return "{} ({:.0f}-{:.0f})".format(percent(row["fooling_rate"]), *(100 * x for x in row["fooling_rate_interval"]))
+def with_interval(row: Row, key: str = "fooling_rate") -> str:
+    return "{} ({:.0f}-{:.0f})".format(percent(row[key]), *(100 * x for x in row[f"{key}_interval"]))
 
 
 def lead(row: Row, key: str) -> str:
@@ -135,6 +135,8 @@ def warnings(report: Report) -> Iterator[str]:
             named = _some(list(attack["over_budget"]))
             count = len(attack["over_budget"])
             yield f"{name}: {count} over the budget (up to {attack['linf']}) and clipped to eps {eps}: {named}"
+        if lower := [made["eps"] for made in attack["made_by"] if made.get("eps", eps) < eps]:
+            yield f"{name} was made at eps {lower[0]}; add --eps {lower[0]}, or the noise control gets more than it did"
         if attack["l2"] == 0 and eps:
             yield f"{name}: its images are the same as the clean ones"
     yield from dict.fromkeys(model["labels_refused"] for model in report["models"] if model["labels_refused"])

@@ -7,10 +7,11 @@ import json
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .layout import percent, with_interval
+from .layout import lead, percent, with_interval
 from .reproduce import EXPERIMENTS
 from .reproduce.findings import markdown, page
 
@@ -40,33 +41,110 @@ def generators() -> Rows:
     return rows
 
 
+def versus() -> Rows:
+    rows = [["eps", "images", "`default`", "other attack", "fooled", "lead of `default`"]]
+    for report in (load(f"versus-{eps}") for eps in (16, 4, 8, 32)):
+        for row in report["differences"]:
+            ours, theirs = (
+                percent(pick(report["means"], attack=row[key])[0]["fooling_rate"]) for key in ("attack", "over")
+            )
+            rows.append(
+                [str(report["eps"]), str(report["images"]["n"]), ours, row["over"], theirs, lead(row, "fooling_rate")]
+            )
+    return rows
+
+
+def targeted() -> Rows:
+    reports, key = [load("targeted"), load("versus-targeted")], "target_hit_rate"
+    rows = [["attack", "images", "on target", *(model["name"] for model in reports[0]["models"]), "fooled"]]
+    for report in reports:
+        for name in (attack["name"] for attack in report["attacks"]):
+            (mean,) = pick(report["means"], attack=name)
+            each = [percent(row[key]) for row in pick(report["results"], attack=name)]
+            rows.append([name, str(mean["n"]), with_interval(mean, key), *each, percent(mean["fooling_rate"])])
+    (row,) = reports[1]["differences"]
+    return [
+        *rows,
+        [f"*lead of {row['attack']}*", rows[-1][1], lead(row, key), *[""] * len(each), lead(row, "fooling_rate")],
+    ]
+
+
 def defenses() -> Rows:
-    report, times = load("defenses"), load("speed")["times"]
-    names = [attack["name"] for attack in report["attacks"]]
+    reports = load("defenses"), load("baselines")
+    means = [mean for report in reports for mean in report["means"]]
+    names = list(dict.fromkeys(mean["attack"] for mean in means))
     rows = [["defence", "clean accuracy", *names]]
-    for defense in (defense["name"] for defense in report["defenses"]):
-        means = [pick(report["means"], attack=name, defense=defense)[0] for name in names]
-        cells = [f"{percent(mean['fooling_rate'])} / {percent(mean['error_rate'])}" for mean in means]
-        rows.append([defense, percent(means[-1]["clean_accuracy"]), *cells])
-    return [*rows, ["*seconds per image*", "", *(f"{times[name]['seconds_per_image']:.2g}" for name in names)]]
+    for defense in dict.fromkeys(mean["defense"] for mean in means):
+        found = pick(means, defense=defense)
+        cells = {mean["attack"]: f"{percent(mean['fooling_rate'])} / {percent(mean['error_rate'])}" for mean in found}
+        rows.append([defense, percent(found[0]["clean_accuracy"]), *(cells.get(name, "not run") for name in names)])
+    return rows
 
 
 def sizes() -> Rows:
     rows = [["side in pixels", "fooled", "by noise"]]
-    for side in (96, 224, 640):
+    for side in (96, 224, 299, 640, 2000):
         attack, noise = load(f"size-{side}")["means"]
         rows.append([str(side), with_interval(attack), percent(noise["fooling_rate"])])
     return rows
 
 
+def speed_targets() -> Rows:
+    cases = {name: case["processes"] for name, case in load("speed")["cases"].items()}
+    folder, cold, photo = cases["folder"], cases["cold"], cases["12 megapixels"]
+    many, fewer = cases["10,000"]["default"], cases["1,000"]["default"]
+    step = load("training-speed")["seconds"]["training step"]
+
+    def ratio(first: dict[str, float], second: dict[str, float], key: str = "seconds") -> float:
+        return first[key] / second[key]
+
+    return [
+        ["ratio", "aim", "measured"],
+        [
+            "the standard generator's time to `default`'s",
+            "at least 50",
+            f"{ratio(folder['standard'], folder['default']):.0f}",
+        ],
+        [
+            "the standard generator's time to `fast`'s",
+            "at least 100",
+            f"{ratio(folder['standard'], folder['fast']):.0f}",
+        ],
+        ["`default`'s time to the floor", "", f"{ratio(folder['default'], folder['floor']):.1f}"],
+        ["`fast`'s time to the floor", "", f"{ratio(folder['fast'], folder['floor']):.1f}"],
+        [
+            "one image, cold, to importing the libraries",
+            "at most 1.5",
+            f"{ratio(cold['default'], cold['imports']):.2f}",
+        ],
+        [
+            "12 megapixels, to Pillow's fastest copy as PNG",
+            "at most 1.5",
+            f"{ratio(photo['default'], photo['Pillow, level 0']):.2f}",
+        ],
+        ["time an image, 10,000 to 1,000", "0.9 to 1.1", f"{ratio(many, fewer) / 10:.2f}"],
+        ["memory, 10,000 to 1,000", "0.9 to 1.1", f"{ratio(many, fewer, 'peak_mb'):.2f}"],
+        ["a plain training step's time to feint's", "at least 2", f"{step['plain'] / step['feint']:.1f}"],
+    ]
+
+
 def speed() -> Rows:
-    times = load("speed")["times"]
-    rows = [["process", "images", "seconds", "ms per image", "times as fast", "peak MB"]]
-    for name in ("standard", "default", "fast", "noise", "packed"):
-        seconds = times[name]["seconds_per_image"]
-        ratio = times["standard"]["seconds_per_image"] / seconds
-        whole = [str(times[name]["n"]), f"{seconds * times[name]['n']:.2f}"]
-        rows.append([name, *whole, f"{1000 * seconds:.1f}", f"{ratio:.0f}", f"{times[name]['peak_mb']:.0f}"])
+    results = load("speed")
+    rows = [["images", "process", "seconds", "ms an image", "peak MB", "KB written an image"]]
+    for name, case in results["cases"].items():
+        title = name if name.replace(",", "") == str(case["n"]) else f"{case['n']}, {name}"
+        for process, run in case["processes"].items():
+            each = f"{1000 * run['seconds'] / case['n']:,.1f}", f"{1000 * run['written_mb'] / case['n']:,.0f}"
+            rows.append([title, process, f"{run['seconds']:.2f}", each[0], f"{run['peak_mb']:.0f}", each[1]])
+    return rows + [
+        ["a few", name, "", f"{1000 * seconds:,.0f}", "", ""] for name, seconds in results["gradient methods"].items()
+    ]
+
+
+def command_speed() -> Rows:
+    rows = [["job", "seconds: command", "function", "peak MB"]]
+    for name, runs in load("command-speed")["commands"].items():
+        rows.append([name, *(f"{run['seconds']:.1f}" for run in runs.values()), f"{runs['command']['peak_mb']:.0f}"])
     return rows
 
 
@@ -79,17 +157,18 @@ def peers() -> Rows:
     return rows
 
 
-def apr_speed() -> Rows:
+def beside_plain(results: str) -> Rows:
     rows = [["seconds for a batch", "feint", "plain float32 loop", "times as fast"]]
-    for name, seconds in load("apr-speed")["seconds"].items():
+    for name, seconds in load(results)["seconds"].items():
         ours, plain = seconds["feint"], seconds["plain"]
         rows.append([name, f"{ours:.2f}", f"{plain:.2f}", f"{plain / ours:.1f}"])
     return rows
 
 
 TABLES: dict[str, Callable[[], Rows]] = {
-    table.__name__: table for table in (generators, defenses, sizes, speed, peers, apr_speed)
-}
+    table.__name__: table
+    for table in (generators, versus, targeted, defenses, sizes, speed_targets, speed, command_speed, peers)
+} | {f"{name}_speed": partial(beside_plain, f"{name}-speed") for name in ("apr", "training")}
 
 
 def render(text: str) -> str:

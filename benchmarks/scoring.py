@@ -11,6 +11,7 @@ from ..submission.errors import FeintError
 from ..submission.images import Pixels, read_picture
 from ..submission.parallel import batched, threaded_map
 from ..submission.plan import by_output_name, find_clean_images
+from ..submission.png import read_stamp
 from ..submission.progress import Progress
 from ..submission.sign_noise import SignNoise
 from . import gallery
@@ -58,6 +59,8 @@ class Scoring:
                 if listed.count(title) > 1:
                     raise FeintError(f"the {kind} {title} is given twice")
         self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
+        if read_stamp(self.clean / self.names[0]):
+            log.warning("%s holds attacked images; the clean folder comes first", self.clean)
         self.digest = sha256()
         self.shown = gallery.evenly_spaced(self.names) if self.gallery_wanted else set()
 

@@ -1,7 +1,7 @@
 """The true and target classes of the scored images, where they are known."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from ..submission.classes import check_label_base
 from ..submission.errors import FeintError
 from ..submission.label_files import has_targets, read_labels, read_targets
 from ..submission.labels import Classes, resolve, settle_base, target_base
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,12 @@ class TruthFiles:
                 if not self.labels:
                     target_base(self.targets, targets, None, model)
         if not self.labels and all("/" in name for name in self.names):
-            with suppress(FeintError):
+            try:
                 folders = read_labels(clean, self.names)
                 if all(model.aliases and not resolve(folders, self.names, model).bases for model in models):
                     self.labels = folders
+            except FeintError as error:
+                log.info("The sub-folders are not taken as labels: %s", error)
 
     def settle(self, names: Sequence[str], model: About, predicted: Classes) -> Truth:
         """`predicted` holds the model's undefended answers on the clean images."""

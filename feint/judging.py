@@ -58,9 +58,6 @@ def score(
     chains = [parse_defense(spec) for spec in as_list(defenses)]
     scoring = Scoring(Path(clean), [*map(Path, folders)], chains, parse_eps(eps), seed, control, bool(html))
     report_files.check_destinations([Path(path) for path in (json, csv, html) if path], overwrite)
-    with needs_extra("train"):
-        if html:
-            import jinja2  # noqa: F401 (fail now, not after the work)
     team = _join_team(device) if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
     if task == "classification":
         truth = TruthFiles(

@@ -1,6 +1,6 @@
 """What the folder and in-memory code need of an attack."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 
 from .classes import ClassList
 from .errors import FeintError
@@ -14,7 +14,7 @@ class Attack:
     threaded = True  # whether each core should take images of its own
     batch_size = 1
     classes: ClassList | None = None  # if it takes targets
-    targets: Container[int] = ()  # the classes that it can aim at
+    targets: Collection[int] = ()  # the classes that it can aim at
     needs_targets = False
 
     def __call__(self, pixels: Pixels, eps: int) -> Pixels:

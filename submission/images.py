@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ Pixels = NDArray[np.uint8]
 # The competition's image size, at which generators run and classifiers are fed.
 SIDE = 299
 
+ORIENTATION, BITS_PER_SAMPLE, PHOTOMETRIC, PLANAR_CONFIGURATION = 274, 258, 262, 284  # EXIF and TIFF tags
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 # A file with such a name is reported if it cannot be read, never passed over.
 SUFFIXES = {
@@ -40,10 +42,12 @@ class Picture:
     @classmethod
     def from_pil(cls, image: Image.Image) -> "Picture":
         profile, colours = image.info.get("icc_profile") or b"", {} if "srgb" in image.info else image.info
-        if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
+        tags: Any = getattr(image, "tag_v2", {})  # a TIFF's
+        _mend(image, tags)
+        if image.getexif().get(ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I") or image.mode == "F":
-            image = _to_8_bits(image)
+            image = _to_8_bits(image, tags)
         if image.mode == "CMYK" and profile[16:20] == b"CMYK":
             image = _as_printed(image, profile)
         alpha = None
@@ -74,12 +78,23 @@ def _as_printed(image: Image.Image, profile: bytes) -> Image.Image:
     return ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply(image)
 
 
-def _to_8_bits(image: Image.Image) -> Image.Image:
+def _mend(image: Image.Image, tags: Any) -> None:
+    """What Pillow misreads without a word."""
+    if tags.get(PLANAR_CONFIGURATION) == 2 and len(bits := tags.get(BITS_PER_SAMPLE, ())) > 1 and bits[0] > 8:
+        raise ValueError("its 16-bit channels are stored as planes; save it interleaved, or with 8 bits")
+    packing = next((tile.args for tile in getattr(image, "tile", ())), None)
+    if packing in ("L;2", "L;4") and isinstance(key := image.info.get("transparency"), int):
+        top = 2 ** int(packing[-1]) - 1  # the pixels are scaled to 8 bits, and the transparent level is not
+        image.info["transparency"] = key * 255 // top if key <= top else key
+
+
+def _to_8_bits(image: Image.Image, tags: Any) -> Image.Image:
     """Pillow's own conversion clips deep grey at 255 instead of scaling it."""
     grey = np.asarray(image)
     if image.mode == "F" or grey.min() < 0 or grey.max() > 0xFFFF:
         raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
-    shown = Image.fromarray((grey >> 8).astype(np.uint8))
+    levels = (grey >> (4 if tags.get(BITS_PER_SAMPLE) == (12,) else 8)).astype(np.uint8)
+    shown = Image.fromarray(255 - levels if tags.get(PHOTOMETRIC) == 0 else levels)  # 0: white is zero
     if "transparency" in image.info:
         shown.putalpha(Image.fromarray(grey != image.info["transparency"]))
     return shown

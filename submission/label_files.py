@@ -78,7 +78,16 @@ def _rows(path: Path, index: _Index) -> list[list[str]]:
         tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t| "]
     except csv.Error as error:
         raise FeintError(f"cannot read {path}: {error}") from error
-    return max(tables, key=lambda rows: sum(len(row) > 1 and any(map(index.find, row)) for row in rows))
+    best = max(tables, key=lambda rows: sum(len(row) > 1 and any(map(index.find, row)) for row in rows))
+    return _rejoined(best) if best is tables[-1] else best
+
+
+def _rejoined(rows: list[list[str]]) -> list[list[str]]:
+    """Where spaces split the cells, a name of several words runs past the end of the header."""
+    last = next(
+        (len(row) - 1 for row in rows if {*_header(row[-1:])} & {*LABEL_COLUMNS, *TARGET_COLUMNS} and row[1:]), None
+    )
+    return rows if last is None else [[*row[:last], " ".join(row[last:])] for row in rows]
 
 
 def _columns(
@@ -104,7 +113,9 @@ def _from_csv(path: Path, names: Sequence[str], wanted: Sequence[str]) -> LabelT
     index = _Index(names)
     rows = _rows(path, index)
     top = list(takewhile(lambda row: not any(map(index.find, row)), rows))  # titles and the header
-    columns = _columns(top, rows, index, wanted)
+    columns, titles = _columns(top, rows, index, wanted), {title for row in top for title in _header(row)}
+    if not columns and "truelabel" in titles and max(map(len, top)) == 2:
+        raise FeintError(f"{path} holds true labels; head the column of targets 'target'")
     texts: dict[str, str] = {}
     for line, row in enumerate(rows, 1):
         cells = [cell.strip() for cell in row]
@@ -117,7 +128,6 @@ def _from_csv(path: Path, names: Sequence[str], wanted: Sequence[str]) -> LabelT
             raise FeintError(f"{path}, row {line}: which column is the {wanted[-1]}? Either {remedy}")
         if found and len(cells) == 2 and cells[1] and texts.setdefault(found[0], cells[1]) != cells[1]:
             raise FeintError(f"{path}, row {line}: {found[0]} is both {texts[found[0]]} and {cells[1]}")
-    titles = {title for row in top for title in _header(row)}
     competition = path.name == TARGETS_FILE or {"imageid", "targetclass"} <= titles
     return _complete(LabelTexts(path, texts, (), competition, "truelabel" in titles), names)
 

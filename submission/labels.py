@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .classes import ClassList
-from .errors import FeintError
+from .errors import FeintError, suggest
 from .label_files import LabelTexts
 
 Classes = NDArray[np.integer]
@@ -79,9 +79,18 @@ def _named(text: str, image: str, labels: LabelTexts, model: ClassList, declared
     matches = declared.get(_plain(text), set())
     matches = {index for index in matches if _plain(model.class_name(index)) == _plain(text)} or matches
     if len(matches) != 1:
-        problem = "names several classes" if matches else "is not a class"
-        raise FeintError(f"{labels.origin}: '{text}', for {image}, {problem} of {model.name}")
+        raise FeintError(f"{labels.origin}: '{text}', for {image}, {_why_not(text, matches, model, declared)}")
     return min(matches)
+
+
+def _why_not(text: str, matches: set[int], model: ClassList, declared: dict[str, set[int]]) -> str:
+    if matches and model.aliases:
+        choices = " or ".join(f"{model.aliases[index][-1]} (index {index})" for index in sorted(matches))
+        return f"names several classes of {model.name}: {choices}"
+    if _whole_number(text) is not None:
+        return "is a number among names; use one or the other"
+    hint = suggest(_plain(text), declared)
+    return f"is not a class of {model.name}" + (f"; {hint}" if hint.endswith("?") else "")
 
 
 def settle_base(labels: Labels, predicted: Classes, model: ClassList) -> int | None:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -88,13 +88,20 @@ def plan_outputs(source: Path, output: Path, overwrite: bool, shard: slice = sli
             raise FeintError(f"{path} is also an input; choose another output folder")
         if not overwrite and read_stamp(path) is None:
             raise not_ours(path)
-        if not overwrite and _made_from(source / plan[name], path):
-            raise FeintError(
-                f"{source / plan[name]} was made from {path}, so the folders look swapped; or use --overwrite"
-            )
+    for name in () if overwrite else _namesakes(output, plan):
+        if _made_from(made := source / plan[output_name(name)], output / name):
+            raise FeintError(f"{made} was made from {output / name}, so the folders look swapped; or use --overwrite")
     if output.is_dir() and output.resolve().is_relative_to(source.resolve()):
         log.info("%s is the output folder, so nothing in it is attacked", output)
     return Plan(source, output, plan, every)
+
+
+def _namesakes(output: Path, names: Collection[str]) -> Iterator[str]:
+    """The files in `output` that have an output's stem, whatever their format."""
+    for prefix in {name[: name.rfind("/") + 1] for name in names}:
+        for path in (output / prefix).iterdir() if (output / prefix).is_dir() else ():
+            if output_name(prefix + path.name) in names:
+                yield prefix + path.name
 
 
 def _made_from(made: Path, original: Path) -> bool:

@@ -47,5 +47,8 @@ def _reachable(attack: Attack, target: int, origin: str) -> int:
     if not 0 <= target < model.classes:
         raise FeintError(f"{origin}: {model.name} has the classes 0 to {model.classes - 1}, not {target}")
     if target not in attack.targets:
-        raise FeintError(f"{origin}: {model.name} was not trained for '{model.class_name(target)}'")
+        known = ", ".join(f"{index} ({model.class_name(index)})" for index in sorted(attack.targets)[:10])
+        raise FeintError(
+            f"{origin}: {model.name} was not trained for '{model.class_name(target)}'; from 0, it has {known}"
+        )
     return target

@@ -221,3 +221,10 @@ def test_progress_is_told_with_the_time_left(photos, tmp_path, monkeypatch, caps
     with console.progress_meter() as meter:
         feint.attack(photos, tmp_path / "out", progress=meter)
     assert "2/4 (50%), 0:00:40 left: attacking" in capsys.readouterr().err
+
+
+def test_swapped_folders_are_caught_when_the_originals_are_jpegs(tmp_path):
+    save(tmp_path / "mine" / "cats" / "a.JPG")
+    feint.attack(tmp_path / "mine", tmp_path / "out")
+    with pytest.raises(feint.FeintError, match="look swapped"):
+        feint.attack(tmp_path / "out", tmp_path / "mine")

@@ -139,3 +139,20 @@ def test_an_image_over_the_limit_is_refused_before_it_is_decoded(tmp_path):
 def test_endless_text_is_refused(photos, tmp_path):
     with pytest.raises(feint.FeintError, match="over the limit of 200 million characters"):
         feint.attack(photos, tmp_path / "out", targets="/dev/zero")
+
+
+def test_deep_tiffs_look_as_in_a_viewer_or_are_refused(tmp_path):
+    inverted = save(tmp_path / "inverted.tif", np.uint16([[0, 0x8080, 0xFFFF]]), tiffinfo={262: 0})
+    assert read_picture(inverted).pixels[0, :, 0].tolist() == [255, 127, 0]
+    deep = save(tmp_path / "12.tif", np.frombuffer(bytes.fromhex("fff80000"), np.uint16)[None])
+    bits = [struct.pack("<HHII", 258, 3, 1, count) for count in (16, 12)]
+    deep.write_bytes(deep.read_bytes().replace(*bits))
+    assert read_picture(deep).pixels[0, :, 0].tolist() == [255, 128]
+    planar = save(tmp_path / "planar.tif", tiffinfo={284: 2})
+    planar.write_bytes(planar.read_bytes().replace(struct.pack("<3H", 8, 8, 8), struct.pack("<3H", 16, 16, 16)))
+    with pytest.raises(feint.FeintError, match="stored as planes"):
+        read_picture(planar)
+
+
+def test_a_transparent_level_of_4_bit_grey(shared_data):
+    assert (read_picture(shared_data / "formats" / "pngsuite" / "tbbn0g04.png").alpha == 0).sum() == 464

@@ -77,6 +77,8 @@ def test_targets_count_as_the_labels_do_or_are_refused():
         ("a,5,1\nb,0,1\nc,7,1", "which column"),
         ("a,5\nb,0\nc,1000", "runs from 0 to 1000"),
         ("a,crane\nb,tench\nc,cock", "'crane', for a.png, names several classes"),
+        ("a,5\nb,tench\nc,cock", "a number among names"),
+        ("a,zebar\nb,tench\nc,cock", "did you mean 'zebra'"),
         ("a,5\nb,0\nc,7.5", r"'7\.5', for sub/c.png, is not a class"),
     ],
 )
@@ -101,3 +103,12 @@ def test_targets_are_never_taken_from_the_label_column():
 def test_row_numbers_are_not_taken_for_numbered_images(tmp_path):
     (tmp_path / "l.csv").write_text("id,img,label\n0,1.png,7\n1,0.png,8")
     assert TruthFiles(tmp_path / "l.csv", None, None, ["0.png", "1.png"]).labels.texts == {"0.png": "8", "1.png": "7"}
+
+
+def test_a_name_of_several_words_survives_space_separation():
+    assert settle("name label\na electric ray\nb tench\nc tiger shark\n").labels.tolist() == [5, 0, 3]
+
+
+def test_true_labels_are_not_taken_for_targets():
+    with pytest.raises(feint.FeintError, match="holds true labels"):
+        settle(None, targets="ImageId,TrueLabel\na,3\nb,3\nc,3", base=1)

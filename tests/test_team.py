@@ -41,8 +41,12 @@ def one_thread():
 
 @pytest.mark.parametrize(
     ("recipe", "settings", "models", "folder"),
-    [("f-atn", GENERATOR, MODEL, ""), ("apr-prototypical", SURROGATE, None, "group-0002")],
-    ids=["generator", "surrogates"],
+    [
+        ("f-atn", GENERATOR, MODEL, ""),
+        ("apr-prototypical", SURROGATE, None, "group-0002"),
+        ("targeted", ["targets=[1, 2]"], MODEL, ""),
+    ],
+    ids=["generator", "surrogates", "targeted"],
 )
 def test_two_processes_learn_what_one_does(colours, tmp_path, one_thread, recipe, settings, models, folder):
     settings = [*settings, "steps=3", "batch_size=4"]

@@ -1,6 +1,7 @@
 """One training step, of any network, by any number of processes."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,12 +74,18 @@ class Learner:
         before, after = [each.clone() for each in buffers], [torch.zeros_like(each) for each in statistics]
         losses: dict[str, Any] = defaultdict(float)
         for index, batch in enumerate(batches, team.rank * len(batches)):
-            torch._foreach_copy_(buffers, before)
+            _each(torch._foreach_copy_, buffers, before)
             for name, loss in self._piece(step, index, batch).items():
                 losses[name] += loss
-            torch._foreach_add_(after, statistics)
+            _each(torch._foreach_add_, after, statistics)
         sums = [*gradients, *after, *losses.values()]
         team.add_up(sums)
         torch._foreach_div_(sums, len(batches) * team.size)
-        torch._foreach_copy_(statistics, after)
+        _each(torch._foreach_copy_, statistics, after)
         return losses
+
+
+def _each(operation: Callable[..., object], targets: list[Tensor], sources: list[Tensor]) -> None:
+    """PyTorch's list operations refuse empty lists, which a network without batch norms gives."""
+    if targets:
+        operation(targets, sources)
