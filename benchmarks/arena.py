@@ -36,6 +36,9 @@ class Arena:
         labels, targets = self.images.truth(
             self._classify(defense, next(self.images.batches()), "clean") for defense in defenses
         )
+        for attack in attacks:  # an earlier contest's images would be scored with this one's
+            for path in list((self.out / "adversarial" / attack.submission.name).rglob("*.png")):
+                path.unlink()
         made: Counter[str] = Counter()
         right: Counter[tuple[str, str]] = Counter()
         on_target: Counter[tuple[str, str]] = Counter()
@@ -68,12 +71,9 @@ class Arena:
                     faults.append(str(error))
         if faults:
             self._note(attack, turn, f"{len(faults)} images earn nothing: {faults[0]}")
-        for name in clean:
+        for name, pixels in images.items():
             path = self.out / "adversarial" / attack.submission.name / output_name(self.images.real_names[name])
-            if name in images:
-                write_whole(path, encode_png(Picture(images[name])))
-            else:
-                path.unlink(missing_ok=True)  # from an earlier contest
+            write_whole(path, encode_png(Picture(pixels)))
         return images
 
     def _classify(self, defense: Runner, images: Mapping[str, Pixels], turn: str) -> dict[str, int]:

@@ -139,6 +139,8 @@ def warnings(report: Report) -> Iterator[str]:
             yield f"{name} was made at eps {lower[0]}; add --eps {lower[0]}, or the noise control gets more than it did"
         if attack["l2"] == 0 and eps:
             yield f"{name}: its images are the same as the clean ones"
+    if len(report["attacks"]) > 1 and report.get("differences") == []:
+        yield "the attacks are not compared, because each model is white-box to one of them"
     yield from dict.fromkeys(model["labels_refused"] for model in report["models"] if model["labels_refused"])
     key, title, _ = METRICS.get(report["task"], ("", "", ""))
     weak = (row["model"] for row in report["results"] if key and row[f"clean_{key}"] < IMPLAUSIBLE)

@@ -18,7 +18,8 @@ from ..submission.images import Pixels, find_images, read_picture
 from ..training.baselines import GradientAttack
 from ..training.classifier import to_tensor
 from ..training.zoo import load_models
-from .models import HELD_OUT, open_classifiers
+from .models import open_classifiers
+from .protocol import HELD_OUT
 from .timing import facts
 
 EPS = 16

@@ -1,4 +1,4 @@
-"""A finished scoring as data: the JSON document, and the gallery's exhibits."""
+"""A finished scoring as data: the JSON document."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from typing import Any
 
 from ..defenses.chain import Defense
 from ..defenses.classifier import About
-from . import gallery
 from .attack_folder import AttackFolder
 from .cache import library_versions
 from .predictions import Predictions
@@ -45,7 +44,7 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         for model in models
     }
 
-    outcomes: dict[tuple[str, str], dict[str, Outcomes]] = defaultdict(dict)  # by attack, defence and unseen model
+    outcomes: dict[tuple[object, str], dict[str, Outcomes]] = defaultdict(dict)  # by attack, defence and unseen model
 
     def row(attack: AttackFolder | None, defense: Defense, model: About) -> Row:
         rankings = (
@@ -55,16 +54,16 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         access = attack.access(model) if attack else "black-box"
         figures, outcome = cell(next(rankings), next(rankings), defense, model, truths[model.name])
         if access != "white-box":
-            outcomes[names["attack"], defense.name][model.name] = outcome
+            outcomes[attack, defense.name][model.name] = outcome
         return names | {"access": access} | figures
 
     def differences() -> Iterator[Row]:
         """The first attack's lead over each other one."""
-        first, *others = (attack.name for attack in scoring.attacks)
+        first, *others = scoring.attacks
         for other, defense in product(others, scoring.defenses):
             ours, theirs = outcomes[first, defense.name], outcomes[other, defense.name]
             if shared := [name for name in ours if name in theirs]:
-                names = {"attack": first, "over": other, "defense": defense.name, "models": shared}
+                names = {"attack": first.name, "over": other.name, "defense": defense.name, "models": shared}
                 yield names | difference([ours[name] for name in shared], [theirs[name] for name in shared])
 
     groups = [*scoring.attacks, *[None] * scoring.control]
@@ -81,21 +80,3 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
         "means": [{key: first[key] for key in ("attack", "defense")} | mean for first, mean in means if mean],
         "differences": list(differences()),
     }
-
-
-def exhibits(scoring: Scoring, predictions: Predictions | None) -> list[gallery.Exhibit]:
-    """With each classifier's undefended answers."""
-    models = predictions.models if predictions else []
-
-    def answers(attack: AttackFolder, index: int, model: About) -> tuple[str, str, str]:
-        assert predictions
-        classes = (predictions.get(group, UNDEFENDED, model.name)[index, 0] for group in ("clean", attack.key))
-        return model.name, model.class_name(next(classes)), model.class_name(next(classes))
-
-    def exhibit(attack: AttackFolder, index: int) -> gallery.Exhibit:
-        name, (clean, change, result) = scoring.scored[index], scoring.pictures[attack, index]
-        shown = [(name, clean), ("perturbation", change), ("result", result), *gallery.attention(models, clean, result)]
-        pictures = [(caption, gallery.data_url(pixels)) for caption, pixels in shown]
-        return gallery.Exhibit(attack.name, pictures, [answers(attack, index, model.about) for model in models])
-
-    return [exhibit(*key) for key in scoring.pictures]

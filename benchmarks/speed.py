@@ -65,7 +65,7 @@ def time_method(method: str, files: Sequence[Path]) -> float:
     from ..submission.images import read_picture
     from ..training.baselines import GradientAttack
     from ..training.zoo import load_models
-    from .models import SOURCES
+    from .protocol import SOURCES
 
     loaded, images = (
         GradientAttack(method, load_models(SOURCES, "cpu", "auto")),

@@ -104,7 +104,8 @@ def load_attack(
 
         return SignNoise(seed)
     with needs_extra("train"):
-        from .benchmarks.models import SOURCES, declare_all
+        from .benchmarks.models import declare_all
+        from .benchmarks.protocol import SOURCES
         from .training.apr.attack import SurrogateAttack
         from .training.baselines import GradientAttack
         from .training.hardware import choose_device, choose_dtype

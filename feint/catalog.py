@@ -21,7 +21,7 @@ def available(kind: str) -> dict[str, str]:
 
 
 def _models() -> dict[str, str]:
-    from .benchmarks.models import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, HELD_OUT, SOURCES
+    from .benchmarks.protocol import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, HELD_OUT, SOURCES
     from .training import FILES_ONLY
 
     def needs(name: str) -> str:

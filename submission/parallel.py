@@ -59,3 +59,8 @@ def batched(items: Iterable[Item], size_of: Callable[[Item], int], limit: int = 
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def under_launcher() -> bool:
+    """Whether torchrun or accelerate started this as one of several processes."""
+    return os.environ.get("WORLD_SIZE", "1") != "1"

@@ -112,3 +112,9 @@ def test_feint_score_confirms_three_attacks_against_two_defences(cli, resnet18, 
     rows = (tmp_path / "out" / "accuracy_on_attacks.csv").read_text().split()[1:]
     counts = [int(cell) for row in rows for cell in row.split(",")[1:]]
     assert counts == [round(4 * (1 - row["error_rate"])) for row in report["results"]] and len(set(counts)) > 1
+
+
+def test_an_earlier_contests_images_are_not_left_among_the_new(contest, tmp_path):
+    stale = save(tmp_path / "out" / "adversarial" / "copy" / "gone.png")
+    contest(("copy", COPY, "attack"), ("colour", BY_COLOUR, "defense"), overwrite=True)
+    assert not stale.exists() and len(list(stale.parent.iterdir())) == 6

@@ -62,3 +62,14 @@ def test_input_diversity_keeps_most_of_the_image():
 def test_an_ensemble_needs_the_same_classes():
     with pytest.raises(feint.FeintError, match="same classes"):
         feint.load_attack("fgsm", models=[MODELS[0], small_cnn(classes=3)])
+
+
+def test_eps_0_returns_the_input(colour_model):
+    pixels = random_pixels()
+    assert linf(feint.attack(pixels, eps=0, method="pgd", models=colour_model), pixels) == 0
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA works here")
+def test_a_missing_gpu_is_an_error(colour_model):
+    with pytest.raises(feint.FeintError, match="CUDA is not available"):
+        feint.load_attack("pgd", models=colour_model, device="cuda")

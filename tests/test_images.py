@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+import torch
 from pictures import linf, load, random_pixels, save
 from PIL import Image, ImageCms, PngImagePlugin
 
@@ -13,6 +14,7 @@ import feint
 from feint.submission.images import Picture, find_images, read_picture
 from feint.submission.parallel import usable_cores
 from feint.submission.png import encode_png, read_stamp
+from feint.training import hardware
 
 
 @pytest.mark.parametrize(
@@ -156,3 +158,12 @@ def test_deep_tiffs_look_as_in_a_viewer_or_are_refused(tmp_path):
 
 def test_a_transparent_level_of_4_bit_grey(shared_data):
     assert (read_picture(shared_data / "formats" / "pngsuite" / "tbbn0g04.png").alpha == 0).sum() == 464
+
+
+def test_libraries_keep_to_the_quota(monkeypatch):
+    threads = torch.get_num_threads()
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 1)
+    hardware.choose_device("cpu")
+    used = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    assert used == feint.load_attack().session.get_session_options().intra_op_num_threads == 1

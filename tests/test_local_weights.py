@@ -6,7 +6,7 @@ import timm
 import torch
 
 import feint
-from feint.benchmarks.models import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS
+from feint.benchmarks.protocol import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS
 from feint.training import FILES_ONLY
 from feint.training.zoo import load_model
 

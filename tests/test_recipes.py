@@ -1,7 +1,7 @@
 import pytest
 
 import feint
-from feint.benchmarks.models import ATN_MODELS, HELD_OUT
+from feint.benchmarks.protocol import ATN_MODELS, HELD_OUT
 from feint.defenses.purifier import Purifier
 from feint.submission.generator import Generator
 from feint.training.recipe import check_recipe, load_recipe
@@ -66,3 +66,9 @@ def test_a_recipe_cannot_run_code(photos, tmp_path):
     with pytest.raises(feint.FeintError, match="runs no code"):
         feint.train("p-atn", photos, tmp_path / "run", settings=[f"ensemble.models.0.name={tmp_path}/net.py:build"])
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("recipe", "key"), [("targeted", "eps"), ("apr-rotation", "adversary.eps")])
+def test_a_fraction_of_eps_is_refused_in_every_kind_of_recipe(recipe, key):
+    with pytest.raises(feint.FeintError, match="did you mean 16"):
+        load_recipe(recipe, [f"{key}=0.0627"])

@@ -172,3 +172,12 @@ def test_the_report_holds_the_first_attacks_lead(colours, colour_model, tmp_path
     report = feint.score(colours, [tmp_path / "clean-swapped", tmp_path / "none"], models=colour_model, eps=255)
     (row,) = report["differences"]
     assert (row["attack"], row["over"], row["fooling_rate"]) == ("clean-swapped", "none", 1)
+
+
+def test_a_report_says_what_it_measured_and_what_is_suspect(colours, colour_model, tmp_path, caplog):
+    feint.attack(colours, tmp_path / "out", eps=4)
+    first = feint.score(colours, tmp_path / "out", models=colour_model)
+    assert first["libraries"]["numpy"] == np.__version__ and first["results"][0]["n_correct"] == 12
+    assert "was made at eps 4; add --eps 4" in caplog.text
+    second = feint.score(tmp_path / "out", colours, models=colour_model)
+    assert second["images"]["sha256"] != first["images"]["sha256"] and "the clean folder comes first" in caplog.text

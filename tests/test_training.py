@@ -221,16 +221,24 @@ def test_an_int8_export_stays_close_and_cannot_overflow(run, exported, photos, t
 
 
 def darker(clean, adversarial):
-    return adversarial.images.mean((1, 2, 3))
+    return adversarial.images.mean((1, 2, 3)) - 100  # far below gamma
 
 
 def test_a_users_loss_trains_and_is_never_loaded_by_a_recipe(photos, tmp_path):
-    settings = ["losses.feature=false", "enhance.detail=false", "optimizer.learning_rate=0.05", "losses.own.darker=3"]
+    settings = [
+        "losses.feature=false",
+        "ensemble.gamma=-0.9",
+        "enhance.detail=false",
+        "optimizer.learning_rate=0.05",
+        "losses.own.darker.weight=3",
+    ]
     train(photos, tmp_path / "run", *settings, steps=20, losses=darker)
     feint.export(tmp_path / "run", tmp_path / "dark.onnx")
     pixels = load(photos / "coffee.png")
     assert feint.attack(pixels, generator=tmp_path / "dark.onnx").mean() < pixels.mean() - 8
-    assert feint.load_attack(generator=tmp_path / "dark.onnx").card["recipe"]["losses"] == {"own": {"darker": 3}}
+    assert feint.load_attack(generator=tmp_path / "dark.onnx").card["recipe"]["losses"] == {
+        "own": {"darker": {"weight": 3}}
+    }
     with pytest.raises(feint.FeintError, match=r"pass it with --loss FILE\.py:darker"):
         train(photos, tmp_path / "run", *settings, steps=21, resume=True)
 
@@ -241,11 +249,15 @@ def test_a_users_loss_trains_and_is_never_loaded_by_a_recipe(photos, tmp_path):
         (lambda clean, adversarial: adversarial.logits, "one value for each image"),
         (lambda clean, adversarial: clean.logits.sum(1), "has no gradient"),
         (lambda adversarial: adversarial, "failed: TypeError"),
+        (lambda clean, adversarial: adversarial.logit, r"failed at line \d+: AttributeError"),
+        (lambda clean, adversarial: (adversarial.logits - 99).log().sum(1), "not a number"),
+        (lambda clean, adversarial: adversarial.logits.softmax(1).mul_(2).sum(1), "inplace operation"),
     ],
 )
 def test_a_faulty_loss_is_named(photos, tmp_path, loss, cause):
     with pytest.raises(feint.FeintError, match=cause):
         train(photos, tmp_path / "run", losses=loss)
+    assert not (tmp_path / "run").exists()
 
 
 def test_other_peoples_files_run_no_code(tmp_path):

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
 from ..submission.errors import FeintError
-from .losses import LogitLoss, Loss
+from .losses import LogitLoss, Loss, Own
 from .model import Model
 from .photos import Photos
 from .prototypes import fit_prototypes
@@ -73,10 +73,14 @@ class Ensemble:
     def loss(self, model: Model, clean: Tensor, adversarial: Tensor) -> Tensor:
         with torch.no_grad():
             reference = model(clean)
-        outputs, terms = model(adversarial), (term for term in self.losses.values() if term.applies_to(reference))
-        loss = torch.stack([term.weight * term(reference, outputs) for term in terms]).sum(0)
+        outputs, bundled, own = model(adversarial), clean.new_zeros(len(clean)), clean.new_zeros(len(clean))
+        for term in self.losses.values():
+            if isinstance(term, Own):  # it may have any scale, so γ would switch it off
+                own = own + term.weight * term(reference, outputs)
+            elif term.applies_to(reference):
+                bundled = bundled + term.weight * term(reference, outputs)
         # Equation 6: max(γ, l), for each image and model.
-        return (loss if self.settings.gamma is None else loss.clamp(min=self.settings.gamma)).mean()
+        return (own + (bundled if self.settings.gamma is None else bundled.clamp(min=self.settings.gamma))).mean()
 
     def gradient(self, members: tuple[int, ...], clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
         """Equation 5's gradient with respect to `adversarial`, and each member's loss.
@@ -92,18 +96,13 @@ class Ensemble:
         assert adversarial.grad is not None
         return adversarial.grad, torch.stack(values)
 
-    @torch.no_grad()
-    def fooled(self, clean: Tensor, adversarial: Tensor, at_once: int) -> dict[str, float]:
+    def fooled(self, clean: Tensor, adversarial: Tensor) -> dict[str, float]:
         """The fooling rate of each member that has classes."""
-        rates = {}
-        for source, model in zip(self.settings.models, self.models, strict=True):
-            if model.probe().logits is not None:
-                before, after = (
-                    torch.cat([model(part).logits.argmax(1) for part in images.split(at_once)])
-                    for images in (clean, adversarial)
-                )
-                rates[source.name] = (before != after).float().mean().item()
-        return rates
+        return {
+            source.name: (model.answers(clean) != model.answers(adversarial)).float().mean().item()
+            for source, model in zip(self.settings.models, self.models, strict=True)
+            if model.probe().logits is not None
+        }
 
 
 def _usable_losses(model: Model, losses: Mapping[str, Loss]) -> set[str]:
@@ -115,4 +114,6 @@ def _usable_losses(model: Model, losses: Mapping[str, Loss]) -> set[str]:
     for name, loss in usable.items():
         if isinstance(loss, LogitLoss) and loss.classes_needed() > classes:
             raise FeintError(f"the {name} loss needs {loss.classes_needed()} classes, and {model.name} has {classes}")
+        if isinstance(loss, Own):
+            loss.rehearse(model)
     return set(usable)

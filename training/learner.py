@@ -12,8 +12,6 @@ from .optimizer import Optimizer
 from .schedule import Schedule
 from .team import Team
 
-REVIEWED_AT_ONCE = 4
-
 
 @dataclass(frozen=True)
 class Review:
@@ -21,6 +19,10 @@ class Review:
 
     fooled: dict[str, float]  # by model
     pictures: list[Tensor]  # batches in [0, 1], one for each stage of the work
+
+    @classmethod
+    def of_change(cls, fooled: dict[str, float], inputs: Tensor, outputs: Tensor, eps: int) -> "Review":
+        return cls(fooled, [inputs, 0.5 + (outputs - inputs) * 127.5 / eps, outputs])
 
 
 class Learner:

@@ -1,5 +1,6 @@
 """Losses. Each compares a model's outputs on clean and adversarial images, and gives one value an image."""
 
+import traceback
 from collections.abc import Callable, Mapping
 
 import torch
@@ -8,7 +9,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from ..submission.errors import FeintError, cause
-from .model import Outputs
+from ..submission.images import SIDE
+from .model import Model, Outputs
 from .settings import Settings
 
 LossFunction = Callable[[Outputs, Outputs], Tensor]
@@ -119,7 +121,7 @@ class Own(Loss):
         try:
             values = self.function(clean, adversarial)
         except Exception as error:
-            raise FeintError(f"the loss {self.name} failed: {type(error).__name__}: {cause(error)}") from error
+            raise self._failure(error) from error
         if not isinstance(values, Tensor) or values.shape not in ((), (len(clean.images),)):
             found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
             raise FeintError(f"the loss {self.name} must return a tensor with one value for each image, not {found}")
@@ -128,6 +130,22 @@ class Own(Loss):
                 f"the loss {self.name} has no gradient: it must be a smooth function of the second argument"
             )
         return values.expand(len(clean.images))
+
+    def rehearse(self, model: Model) -> None:
+        """Meet its mistakes before a run folder is made."""
+        clean, adversarial = torch.rand(2, 2, 3, SIDE, SIDE, device=model.mean.device)
+        values = self(model(clean), model(adversarial.requires_grad_()))
+        if not values.isfinite().all():
+            raise FeintError(f"the loss {self.name} is not a number on {model.name}")
+        try:
+            values.sum().backward()
+        except RuntimeError as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> FeintError:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((f" at line {frame.lineno}" for frame in frames if frame.name == self.name), "")
+        return FeintError(f"the loss {self.name} failed{line}: {type(error).__name__}: {cause(error)}")
 
 
 class Losses(Settings):
@@ -139,7 +157,7 @@ class Losses(Settings):
     mid_layer: MidLayer | None = None
     guided: Guided | None = None
     pixel: Pixel | None = None
-    own: dict[str, NonNegativeFloat] | None = None  # the weight of each user's function, by its name
+    own: dict[str, Loss] | None = None  # users' functions, by name
 
     def bundled(self) -> dict[str, Loss]:
         return {name: loss for name, loss in self if isinstance(loss, Loss)}
@@ -147,8 +165,8 @@ class Losses(Settings):
     def terms(self, functions: Mapping[str, LossFunction]) -> dict[str, Loss]:
         """A recipe runs no code, so the caller supplies the `functions` that it names."""
         terms = self.bundled()
-        for name, weight in (self.own or {}).items():
+        for name, loss in (self.own or {}).items():
             if name not in functions:
                 raise FeintError(f"the recipe names your loss {name}; pass it with --loss FILE.py:{name}")
-            terms[f"own.{name}"] = Own(weight=weight, name=name, function=functions[name])
+            terms[f"own.{name}"] = Own(weight=loss.weight, name=name, function=functions[name])
         return terms

@@ -105,6 +105,11 @@ class Model(nn.Module):
     def probe(self) -> Outputs:
         return self.forward(self.mean.new_zeros(1, 3, SIDE, SIDE))
 
+    @torch.no_grad()
+    def answers(self, images: Tensor) -> Tensor:
+        """Each image's class, a few images at a time."""
+        return torch.cat([self(part).logits.argmax(1) for part in images.split(4)])
+
     def about(self) -> About:
         logits = self.probe().logits
         if logits is None:

@@ -40,3 +40,8 @@ def draw_cells(conv: nn.Conv2d, features: Tensor, cell: int) -> Tensor:
     assert conv.bias is not None
     weight, bias = (each.unflatten(0, (-1, cell**2)).transpose(0, 1).flatten(0, 1) for each in (conv.weight, conv.bias))
     return F.conv2d(features, weight, bias, padding=conv.padding).permute(0, 2, 3, 1)
+
+
+def moved(images: Tensor, direction: Tensor, eps: Tensor) -> Tensor:
+    """N×3×H×W images in [0, 1], plus a perturbation in units of each one's eps."""
+    return (images + direction * eps.view(-1, 1, 1, 1) / 255).clamp(0, 1)

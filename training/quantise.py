@@ -41,7 +41,7 @@ def quantise(model: onnx.ModelProto, trained_eps: list[int]) -> onnx.ModelProto:
 
 def _feeds(budgets: list[int]) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng(0)
-    for index in range(SCENES):
+    for index in range(max(SCENES, len(budgets))):
         yield {"image": _scene(rng)[None], "eps": np.array([budgets[index % len(budgets)]], np.float32)}
 
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from ..submission.budget import parse_eps
 from ..submission.errors import FeintError, suggest
 from ..submission.files import read_toml
 from . import bundled_recipes
@@ -19,13 +18,14 @@ from .network import NetworkSettings
 from .optimizer import OptimizerSettings
 from .purification import Purify
 from .schedule import Schedule
+from .settings import Eps
 from .targeted.recipe import TargetedRecipe
 
 
 class Recipe(Schedule):
     """For a generator or a purifier."""
 
-    eps: Annotated[list[Annotated[int, Field(ge=1, le=255)]], Field(min_length=1)] = [16]
+    eps: Annotated[list[Eps], Field(min_length=1)] = [16]
     network: NetworkSettings = NetworkSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     purify: Purify | None = None  # makes the network a purifier
@@ -35,15 +35,12 @@ class Recipe(Schedule):
 
     @field_validator("eps", mode="before")
     @classmethod
-    def _read_as_on_the_command_line(cls, eps: Any) -> list[int]:
-        try:
-            return [parse_eps(value) for value in (eps if isinstance(eps, list) else [eps])]
-        except FeintError as error:
-            raise ValueError(error) from None
+    def _allow_one(cls, eps: Any) -> Any:
+        return eps if isinstance(eps, list) else [eps]
 
     @model_validator(mode="after")
     def _need_a_loss(self) -> Self:
-        if not any([loss.weight for loss in self.losses.bundled().values()] + [*(self.losses.own or {}).values()]):
+        if not any(loss.weight for loss in [*self.losses.bundled().values(), *(self.losses.own or {}).values()]):
             raise ValueError(f"no loss has any weight; add one of {', '.join(Losses.model_fields)}")
         return self
 
@@ -63,7 +60,7 @@ def load_recipe(
     user's functions, which get a weight of 1 unless the recipe has another.
     """
     table = _read(name)
-    if models and "surrogate" in table:
+    if models and _kind(table) is SurrogateRecipe:
         raise FeintError(f"recipe {name} trains a surrogate from images alone, so it takes no --models")
     if models:
         try:
@@ -72,9 +69,9 @@ def load_recipe(
             raise FeintError(f"recipe {name}: ensemble.models must be a list of tables, each with a name") from None
         table["ensemble"]["models"] = [known.get(model, {"name": model}) for model in models]
     if losses:
-        if "surrogate" in table or "tiles" in table:
+        if _kind(table) is not Recipe:
             raise FeintError(f"recipe {name} has a fixed loss, so it takes no --loss")
-        table = _merge({"losses": {"own": dict.fromkeys(losses, 1.0)}}, table)
+        table = _merge({"losses": {"own": {loss: {} for loss in losses}}}, table)
     for override in overrides:
         _apply(override, table)
     return check_recipe(table, f"recipe {name}")
@@ -99,11 +96,15 @@ def _merge(base: Any, changes: Any) -> Any:
     return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
 
 
+def _kind(table: dict[str, Any]) -> type[AnyRecipe]:
+    if "surrogate" in table and not {"losses", "ensemble"} <= table.keys():
+        return SurrogateRecipe
+    return TargetedRecipe if "tiles" in table and "losses" not in table else Recipe
+
+
 def check_recipe(table: dict[str, Any], origin: str) -> AnyRecipe:
-    is_surrogate = "surrogate" in table and not {"losses", "ensemble"} <= table.keys()
-    kind = SurrogateRecipe if is_surrogate else TargetedRecipe if "tiles" in table and "losses" not in table else Recipe
     try:
-        return kind.model_validate(table)
+        return _kind(table).model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

@@ -32,7 +32,7 @@ def earlier_checkpoint(run: Path, recipe: Schedule, resume: bool) -> Checkpoint 
     earlier = Checkpoint.load(run)
     for key, was, now in _differences(earlier.recipe.table(), recipe.table()):
         if key.partition(".")[0] not in ("steps", "validation"):  # the photos kept out stay as they were
-            raise FeintError(f"cannot resume {run}: its {key} is {was}, not {now}")
+            raise FeintError(f"cannot resume {run}: its {key} is {was}, not {now}; repeat the options that started it")
     if recipe.steps < earlier.step:
         raise FeintError(f"cannot resume {run}: it has done {earlier.step} steps, more than {recipe.steps}")
     return earlier

@@ -2,10 +2,20 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ..submission.errors import suggest
+from ..submission.budget import parse_eps
+from ..submission.errors import FeintError, suggest
 
+
+def _as_on_the_command_line(eps: Any) -> int:
+    try:
+        return parse_eps(eps)
+    except FeintError as error:
+        raise ValueError(error) from None
+
+
+Eps = Annotated[int, BeforeValidator(_as_on_the_command_line), Field(ge=1)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 

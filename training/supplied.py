@@ -1,18 +1,30 @@
 """The user's own code. A recipe only names it, so that opening a recipe runs nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+import torch
 
 from ..defenses.user_code import load_object
 from ..defenses.user_model import UserModel
 from ..submission.errors import FeintError
 from .losses import LossFunction
+from .model import Model
+from .zoo import load_model
 
 
 @dataclass(frozen=True)
 class Supplied:
     models: Mapping[str, UserModel] = field(default_factory=dict)
     losses: Mapping[str, LossFunction] = field(default_factory=dict)
+
+    def load_sources(
+        self, names: Sequence[str], device: torch.device, dtype: torch.dtype
+    ) -> tuple[list[Model], dict[str, Any]]:
+        """The user's models and the zoo's, and what the card says of them."""
+        models = [load_model(self.models.get(name, name), device, dtype) for name in names]
+        return models, {"weights": [model.weights_digest for model in models], "own_sources": bool(self.models)}
 
 
 def named_losses(specs: list[str | LossFunction]) -> dict[str, LossFunction]:

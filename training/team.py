@@ -11,6 +11,7 @@ import torch.distributed as distributed
 from torch import Tensor
 
 from ..submission.errors import FeintError
+from ..submission.parallel import under_launcher
 
 Result = TypeVar("Result")
 
@@ -65,7 +66,7 @@ class Team:
 
 
 def join_team(device: torch.device) -> Team:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if not under_launcher():
         return Team(device)
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))

@@ -13,13 +13,15 @@ from .cuda_graph import Replayed
 from .enhance import Filter
 from .ensemble import Ensemble
 from .hardware import autocast, channels_last
-from .learner import REVIEWED_AT_ONCE, Learner, Review
+from .learner import Learner, Review
 from .network import Network
 from .optimizer import MuonAndAdam, Opponent
 from .photos import Photos, augment, to_unit
+from .pixels import moved
 from .recipe import Recipe
 from .supplied import Supplied
-from .zoo import load_model
+
+REVIEWED_AT_ONCE = 4
 
 
 class Trainer(Learner):
@@ -30,8 +32,7 @@ class Trainer(Learner):
         terms = recipe.losses.terms(own.losses)
         device, names = photos.device, [source.name for source in recipe.ensemble.models]
         self.recipe, self.device, self.dtype = recipe, device, dtype
-        models = [load_model(own.models.get(name, name), device, dtype) for name in names]
-        self.provenance = {"weights": [model.weights_digest for model in models], "own_sources": bool(own.models)}
+        models, self.provenance = own.load_sources(names, device, dtype)
         self.parts = {}
         self.filter = self._load_filter(recipe.enhance.filter) if recipe.enhance.filter else None
         self.ensemble = Ensemble(recipe.ensemble, terms, models, photos)
@@ -103,7 +104,7 @@ class Trainer(Learner):
     def _apply(self, network: Network, images: Tensor, eps: Tensor) -> Tensor:
         with autocast(self.device, self.dtype):
             direction = network(images, eps)
-        return (images + direction * eps.view(-1, 1, 1, 1) / 255).clamp(0, 1)
+        return moved(images, direction, eps)
 
     def review(self, batch: Tensor) -> Review:
         """At the largest eps, rounded to levels, and without robust-enhance."""
@@ -113,5 +114,4 @@ class Trainer(Learner):
             with torch.no_grad():
                 stages.append((inputs, (255 * self._apply(self.network, inputs, eps)).round() / 255))
         inputs, outputs = map(torch.cat, zip(*stages, strict=True))
-        change = 0.5 + (outputs - inputs) * 127.5 / max(self.recipe.eps)
-        return Review(self.ensemble.fooled(clean, outputs, REVIEWED_AT_ONCE), [inputs, change, outputs])
+        return Review.of_change(self.ensemble.fooled(clean, outputs), inputs, outputs, max(self.recipe.eps))

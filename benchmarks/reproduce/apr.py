@@ -20,7 +20,7 @@ from ...training.apr.restoration import TRANSFORMS
 from ...training.classifier import to_tensor
 from ...training.hardware import fastest_dtype
 from ..layout import METRICS, percent
-from ..models import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
+from ..protocol import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
 from ..rates import black_box_mean
 from ..report import Report
 from ..tasks.segmentation import sequence_of

@@ -15,7 +15,7 @@ from ...training.hardware import fastest_dtype
 from ...training.recipe import Recipe, load_recipe
 from ...training.zoo import load_model
 from ..layout import percent, with_interval
-from ..models import ATN_VICTIMS, HELD_OUT, SOURCES
+from ..protocol import ATN_VICTIMS, HELD_OUT, SOURCES
 from ..rates import black_box_mean
 from ..report import Report
 from .findings import Table, cells, short_name, starred

@@ -12,6 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from ..submission.errors import Incomplete
+from ..submission.parallel import under_launcher
 from ..submission.progress import Progress
 
 CLEAR_LINE = "\r\x1b[K"
@@ -28,7 +29,7 @@ def say(text: str) -> None:
 
 def leads() -> bool:
     """Under a launcher, one process speaks for all."""
-    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
+    return not under_launcher() or os.environ.get("RANK", "0") == "0"
 
 
 class _Messages(logging.Handler):

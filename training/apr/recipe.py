@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ..schedule import Schedule, Validation
-from ..settings import Settings
+from ..settings import Eps, Settings
 
 
 class SurrogateSettings(Settings):
@@ -20,7 +20,7 @@ class SurrogateSettings(Settings):
 class Adversary(Settings):
     """The inner maximisation. A recipe without it trains the baseline of Li et al., 2020."""
 
-    eps: Annotated[int, Field(ge=1, le=255)] = 2
+    eps: Eps = 2
     steps: PositiveInt = 1
     feature_weight: NonNegativeFloat = 1.0  # λ
 

@@ -8,7 +8,7 @@ from ...submission.images import SIDE
 from ..enhance import Warp
 from ..optimizer import OptimizerSettings
 from ..schedule import Schedule
-from ..settings import Probability, Settings
+from ..settings import Eps, Probability, Settings
 
 
 class TileSettings(Settings):
@@ -35,7 +35,7 @@ class Sources(Settings):
 
 class TargetedRecipe(Schedule):
     targets: list[NonNegativeInt] = []  # classes, counted from 0; none means all that the models have
-    eps: Annotated[int, Field(ge=1, le=255)] = 16
+    eps: Eps = 16
     tiles: TileSettings
     backdrop: Backdrop = Backdrop()
     warp: Warp = Warp()

@@ -8,11 +8,11 @@ from ...submission.errors import FeintError, cause
 from ...submission.images import SIDE
 from ..enhance import sample
 from ..ensemble import spread_turns
-from ..learner import REVIEWED_AT_ONCE, Learner, Review
+from ..learner import Learner, Review
 from ..model import Model
 from ..photos import Photos, epoch_order, to_unit
+from ..pixels import moved
 from ..supplied import Supplied
-from ..zoo import load_model
 from .recipe import TargetedRecipe
 from .soft_relu import soften_relus
 from .tiles import Tiles, TileSteps
@@ -24,7 +24,7 @@ class TargetedTrainer(Learner):
 
     def __init__(self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Supplied) -> None:
         sources, self.recipe, self.device = recipe.ensemble.models, recipe, photos.device
-        self.models = [load_model(own.models.get(source.name, source.name), self.device, dtype) for source in sources]
+        self.models, self.provenance = own.load_sources([source.name for source in sources], self.device, dtype)
         about, *others = (model.about() for model in self.models)
         check_same_classes([about, *others])
         self.targets = recipe.targets or list(range(about.classes))
@@ -38,13 +38,7 @@ class TargetedTrainer(Learner):
         torch.manual_seed(recipe.seed)
         self.network = Tiles(recipe.tiles, self.targets).to(self.device)
         self.parts = {"network": self.network, "optimizer": TileSteps(self.network, recipe.optimizer.weight_decay)}
-        self.provenance = {
-            "weights": [model.weights_digest for model in self.models],
-            "own_sources": bool(own.models),
-            "classes": about.classes,
-            "class_names": about.aliases,
-            "targets": self.targets,
-        }
+        self.provenance |= {"classes": about.classes, "class_names": about.aliases, "targets": self.targets}
 
     def _crop_for(self, model: Model) -> int:
         """Only a hub's convolutional networks are known to take any size."""
@@ -79,15 +73,13 @@ class TargetedTrainer(Learner):
 
     def _apply(self, images: Tensor, targets: Tensor) -> Tensor:
         eps = images.new_full((len(images),), self.recipe.eps)
-        return (images + self.network(images, eps, targets) * self.recipe.eps / 255).clamp(0, 1)
+        return moved(images, self.network(images, eps, targets), eps)
 
     @torch.no_grad()
     def review(self, batch: Tensor) -> Review:
         """On whole photos. An image counts as fooled if it is given its target."""
         clean, targets = to_unit(batch), self._targets_at(range(len(batch)))
         images = (255 * self._apply(clean, targets)).round() / 255
-        hits = {}
-        for source, model in zip(self.recipe.ensemble.models, self.models, strict=True):
-            answers = torch.cat([model(part).logits.argmax(1) for part in images.split(REVIEWED_AT_ONCE)])
-            hits[source.name] = (answers == targets).float().mean().item()
-        return Review(hits, [clean, 0.5 + (images - clean) * 127.5 / self.recipe.eps, images])
+        sources = zip(self.recipe.ensemble.models, self.models, strict=True)
+        hits = {source.name: (model.answers(images) == targets).float().mean().item() for source, model in sources}
+        return Review.of_change(hits, clean, images, self.recipe.eps)
