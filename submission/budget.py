@@ -7,7 +7,7 @@ from PIL import Image
 from .errors import FeintError
 from .images import Pixels
 
-BAND_PIXELS = 1 << 16  # a large image is finished in bands that fit the processor's cache
+BAND_PIXELS = 1 << 17  # a large image is finished in bands that fit the processor's cache
 
 
 def parse_eps(eps: float | str) -> int:
@@ -33,18 +33,18 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
 
 def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
     """Add a perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
-    if direction.shape == pixels.shape:
-        candidate = direction * eps
-        candidate += pixels
-        return enforce(pixels, candidate, eps)
     height, width = pixels.shape[:2]
-    coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
-    stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
+    stretched = None
+    if direction.shape != pixels.shape:
+        coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
+        stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
     result = np.empty(pixels.shape, np.uint8)
     rows = max(1, BAND_PIXELS // width)
-    for top in range(0, height, rows):
-        band = slice(top, top + rows)
-        change = ((stretched[band].astype(np.int16) - 128) * eps + 63) // 127  # rounded, and twice as fast as floats
+    for band in (slice(top, top + rows) for top in range(0, height, rows)):
+        # Whole numbers, rounded here, are twice as fast as floats.
+        change = (
+            direction[band] * eps if stretched is None else ((stretched[band].astype(np.int16) - 128) * eps + 63) // 127
+        )
         result[band] = enforce(pixels[band], pixels[band] + change, eps)
     return result
 

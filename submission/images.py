@@ -28,6 +28,10 @@ SUFFIXES = {
     *(".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".jxl", ".jp2", ".tga"),
 }
 
+# glibc keeps twice the largest block that was ever freed. Otherwise each image's buffers are paged in afresh,
+# which takes a fifth of an attack's time.
+np.empty(16 << 20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Picture:

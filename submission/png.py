@@ -28,7 +28,7 @@ def encode_png(picture: Picture, stamp: Stamp | None = None, *, compress: bool =
     if stamp is not None:
         yield _chunk(b"tEXt", f"{STAMP_KEY}\0{json.dumps({'format': STAMP_FORMAT, **stamp})}".encode())
     if picture.profile:
-        yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.profile))
+        yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.profile, int(compress)))
     if picture.gamma:
         yield _chunk(b"gAMA", struct.pack(">I", round(picture.gamma * 100_000)))
     if len(picture.primaries) == 8:

@@ -66,7 +66,7 @@ def test_the_entry_carries_on_with_the_cpu(monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"track": "targeted_attack"}, "class-conditioned"),
+        ({"track": "targeted_attack", "generator": "fast"}, "class-conditioned"),
         ({"track": "defence"}, "did you mean 'defense'"),
         ({"container": "--privileged"}, "not the name of a container image"),
         ({"defenses": "jpeg"}, "for --track defense"),

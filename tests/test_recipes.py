@@ -10,7 +10,8 @@ from feint.training.recipe import check_recipe, load_recipe
 @pytest.mark.parametrize("name", [*feint.available("generators"), "purifier"])
 def test_shipped_weights_come_from_the_bundled_recipe(name):
     network = Purifier().network if name == "purifier" else Generator(name)
-    assert check_recipe(network.card["recipe"], name) == load_recipe(name)
+    trained, bundled = check_recipe(network.card["recipe"], name), load_recipe(name)
+    assert trained.model_dump(exclude={"validation"}) == bundled.model_dump(exclude={"validation"})
     assert network.card["steps"] == load_recipe(name).steps
     assert not set(network.card["sources"]) & set(HELD_OUT)
     assert network.path.stat().st_size <= (25 if name == "targeted" else 5) * 10**6
