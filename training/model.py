@@ -70,6 +70,9 @@ class Model(nn.Module):
             # A copy, because the next layer may work in place.
             known[layer].register_forward_hook(lambda _, __, out: self.seen.append(out.to(torch.float32, copy=True)))
 
+    def unfuse_attention(self) -> None:
+        """Use plain matrix products in place of PyTorch's attention kernel, if the library has a switch for it."""
+
     def forward(self, images: Tensor) -> Outputs:
         return self.on_fitted(self.fit(images))
 

@@ -24,6 +24,9 @@ class Supplied:
     ) -> tuple[list[Model], dict[str, Any]]:
         """The user's models and the zoo's, and what the card says of them."""
         models = [load_model(self.models.get(name, name), device, dtype) for name in names]
+        if device.type == "cpu" and dtype == torch.bfloat16:  # there the fused kernel takes twice as long
+            for model in models:
+                model.unfuse_attention()
         return models, {"weights": [model.weights_digest for model in models], "own_sources": bool(self.models)}
 
 

@@ -44,6 +44,11 @@ class TimmModel(Model):
         features = self.network.forward_features(images)
         return self.network.forward_head(features) if self.network.num_classes else None, features
 
+    def unfuse_attention(self) -> None:
+        for module in self.network.modules():
+            if hasattr(module, "fused_attn"):
+                module.fused_attn = False
+
     def aliases(self) -> list[list[str]] | None:
         from timm.data import infer_imagenet_subset
 
@@ -151,6 +156,9 @@ class TransformersModel(Model):
     def run(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
         output = self.network(pixel_values=images)
         return getattr(output, "logits", None), self.seen.pop()
+
+    def unfuse_attention(self) -> None:
+        self.network.set_attn_implementation("eager")
 
     def aliases(self) -> list[list[str]] | None:
         names = [name for _, name in sorted(self.network.config.id2label.items())]
