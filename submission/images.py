@@ -109,6 +109,7 @@ def read_picture(path: Path) -> Picture:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ValueError("not a regular file")  # a pipe would hang
+        # Given a name, Pillow maps the file into memory, and then garbles a grey TIFF that is stored on its side.
         with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             return Picture.from_pil(image)
     except Image.DecompressionBombError as error:

@@ -167,3 +167,8 @@ def test_libraries_keep_to_the_quota(monkeypatch):
     used = torch.get_num_threads()
     torch.set_num_threads(threads)
     assert used == feint.load_attack().session.get_session_options().intra_op_num_threads == 1
+
+
+def test_a_grey_tiff_on_its_side(tmp_path):
+    grey = random_pixels()[..., 0]
+    assert (read_picture(save(tmp_path / "a.tif", grey, tiffinfo={274: 6})).pixels[..., 0] == np.rot90(grey, -1)).all()
