@@ -27,20 +27,8 @@ def both_ways(name: str, *arguments: str | Path | list[Path], **options: str | P
 
 def measure(images: Path, work: Path) -> dict[str, dict[str, Timing]]:
     files, run, entries = sorted(images.iterdir()), work / "run", [work / "attack.zip", work / "defense.zip"]
-    time_once(
-        [
-            *FEINT,
-            "train",
-            "p-atn",
-            "--images",
-            repeated(files, 4, work / "few"),
-            "--out",
-            run,
-            "--models",
-            MODEL,
-            "--set=steps=1",
-        ]
-    )
+    few = repeated(files, 4, work / "few")
+    time_once([*FEINT, "train", "p-atn", "--images", few, "--out", run, "--models", MODEL, "--set=steps=1"])
     times = {
         "export": both_ways("export", run, f"{OUT}.onnx"),
         "export --int8": both_ways("export", run, f"{OUT}.onnx", int8=True),

@@ -92,40 +92,25 @@ def sizes() -> Rows:
 def speed_targets() -> Rows:
     cases = {name: case["processes"] for name, case in load("speed")["cases"].items()}
     folder, cold, photo = cases["folder"], cases["cold"], cases["12 megapixels"]
+    default, fast, copy = folder["default"], folder["fast"], photo["Pillow, level 0"]
     many, fewer = cases["10,000"]["default"], cases["1,000"]["default"]
     step = load("training-speed")["seconds"]["training step"]
 
     def ratio(first: dict[str, float], second: dict[str, float], key: str = "seconds") -> float:
         return first[key] / second[key]
 
-    return [
-        ["ratio", "aim", "measured"],
-        [
-            "the standard generator's time to `default`'s",
-            "at least 50",
-            f"{ratio(folder['standard'], folder['default']):.0f}",
-        ],
-        [
-            "the standard generator's time to `fast`'s",
-            "at least 100",
-            f"{ratio(folder['standard'], folder['fast']):.0f}",
-        ],
-        ["`default`'s time to the floor", "", f"{ratio(folder['default'], folder['floor']):.1f}"],
-        ["`fast`'s time to the floor", "", f"{ratio(folder['fast'], folder['floor']):.1f}"],
-        [
-            "one image, cold, to importing the libraries",
-            "at most 1.5",
-            f"{ratio(cold['default'], cold['imports']):.2f}",
-        ],
-        [
-            "12 megapixels, to Pillow's fastest copy as PNG",
-            "at most 1.5",
-            f"{ratio(photo['default'], photo['Pillow, level 0']):.2f}",
-        ],
-        ["time an image, 10,000 to 1,000", "0.9 to 1.1", f"{ratio(many, fewer) / 10:.2f}"],
-        ["memory, 10,000 to 1,000", "0.9 to 1.1", f"{ratio(many, fewer, 'peak_mb'):.2f}"],
-        ["a plain training step's time to feint's", "at least 2", f"{step['plain'] / step['feint']:.1f}"],
+    ratios = [  # with the aim, and the decimals to show
+        ("the standard generator's time to `default`'s", "at least 50", ratio(folder["standard"], default), 0),
+        ("the standard generator's time to `fast`'s", "at least 100", ratio(folder["standard"], fast), 0),
+        ("`default`'s time to the floor", "", ratio(default, folder["floor"]), 1),
+        ("`fast`'s time to the floor", "", ratio(fast, folder["floor"]), 1),
+        ("one image, cold, to importing the libraries", "at most 1.5", ratio(cold["default"], cold["imports"]), 2),
+        ("12 megapixels, to Pillow's fastest copy as PNG", "at most 1.5", ratio(photo["default"], copy), 2),
+        ("time an image, 10,000 to 1,000", "0.9 to 1.1", ratio(many, fewer) / 10, 2),
+        ("memory, 10,000 to 1,000", "0.9 to 1.1", ratio(many, fewer, "peak_mb"), 2),
+        ("a plain training step's time to feint's", "at least 2", step["plain"] / step["feint"], 1),
     ]
+    return [["ratio", "aim", "measured"], *([name, aim, f"{value:.{places}f}"] for name, aim, value, places in ratios)]
 
 
 def speed() -> Rows:

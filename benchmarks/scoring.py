@@ -84,13 +84,14 @@ class Scoring:
             for defense in self.defenses:
                 defense.check_classes(model.about.classes)
         for turn, batch in enumerate(self.batches(progress)):
-            clean = [(sample.name, sample.clean if turn % size == rank else None) for sample in batch]
+            ours = turn % size == rank
+            clean = [(sample.name, sample.clean if ours else None) for sample in batch]
             predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
             if self.control:
                 noisy = [(name, None if pixels is None else self.noisy(pixels)) for name, pixels in clean]
                 predictions.add(CONTROL, noisy, self.defenses)
             for index, attack in enumerate(self.attacks):
-                images = [(s.name, s.entries[index].pixels if turn % size == rank else None) for s in batch]
+                images = [(s.name, s.entries[index].pixels if ours else None) for s in batch]
                 predictions.add(attack.key, images, [*self.defenses, *[UNDEFENDED] * self.gallery_wanted])
 
     def _read(self, name: str) -> Sample | None:

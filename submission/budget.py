@@ -33,18 +33,16 @@ def enforce(clean: Pixels, candidate: NDArray[np.number], eps: int) -> Pixels:
 
 def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> Pixels:
     """Add a perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
+    if direction.shape == pixels.shape:
+        return enforce(pixels, pixels + direction * eps, eps)
     height, width = pixels.shape[:2]
-    stretched = None
-    if direction.shape != pixels.shape:
-        coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
-        stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
+    coded = Image.fromarray(np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8))
+    stretched = np.asarray(coded.resize((width, height), Image.Resampling.BICUBIC))
     result = np.empty(pixels.shape, np.uint8)
     rows = max(1, BAND_PIXELS // width)
-    for band in (slice(top, top + rows) for top in range(0, height, rows)):
-        # Whole numbers, rounded here, are twice as fast as floats.
-        change = (
-            direction[band] * eps if stretched is None else ((stretched[band].astype(np.int16) - 128) * eps + 63) // 127
-        )
+    for top in range(0, height, rows):
+        band = slice(top, top + rows)
+        change = ((stretched[band].astype(np.int16) - 128) * eps + 63) // 127  # rounded, and faster than floats
         result[band] = enforce(pixels[band], pixels[band] + change, eps)
     return result
 

@@ -1,7 +1,10 @@
 """The classes that a classifier tells apart, or that a generator can aim at."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from .errors import FeintError
 
@@ -23,8 +26,21 @@ class ClassList:
         """What turns its index into the competition's label. TensorFlow's 1,001 classes start with a blank."""
         return 0 if self.classes == IMAGENET_CLASSES + 1 else 1
 
+    @cached_property
+    def by_alias(self) -> dict[str, set[int]]:
+        """The classes that bear each name, in its `plain` form."""
+        classes = defaultdict(set)
+        for index, aliases in enumerate(self.aliases or ()):
+            for alias in aliases:
+                classes[plain(alias)].add(index)
+        return dict(classes)
+
     def class_name(self, index: int) -> str:
         return self.aliases[index][0] if self.aliases else f"class {index}"
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
 def check_label_base(base: int | None) -> None:

@@ -70,7 +70,7 @@ class Generator(Attack):
             raise FeintError(f"generator {self.path} is damaged or not ONNX: {cause(error)}") from error
         if self.kind not in kinds:
             raise FeintError(f"{self.path} is a {self.kind}, not a {kinds[0]}")
-        blank, target = np.zeros((SIDE, SIDE, 3), np.uint8), self.card["targets"][0] if self.needs_targets else None
+        blank, target = np.zeros((SIDE, SIDE, 3), np.uint8), min(self.targets, default=None)
         gpu = cuda_session(model, device, lambda session: _run(session, blank, 16, target))
         self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
 

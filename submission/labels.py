@@ -1,14 +1,13 @@
 """From labels as people write them to a model's own class indices."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .classes import ClassList
+from .classes import ClassList, plain
 from .errors import FeintError, suggest
 from .label_files import LabelTexts
 
@@ -28,12 +27,11 @@ class Labels:
 
 def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: int | None = None) -> Labels:
     texts = [labels.texts[name] for name in names]
-    declared = _by_alias(model)
     numbers = [_whole_number(text) for text in texts]
-    if all(_plain(text) in declared for text in texts) or None in numbers:
+    if all(plain(text) in model.by_alias for text in texts) or None in numbers:
         # Words first, so that the error names the cell that is not a number.
         examples = sorted(zip(texts, names, strict=True), key=lambda pair: _whole_number(pair[0]) is not None)
-        classes = {text: _named(text, name, labels, model, declared) for text, name in examples}
+        classes = {text: _named(text, name, labels, model) for text, name in examples}
         return Labels(np.array([classes[text] for text in texts]), None)
     values = np.array(numbers)
     low, high = values.min(), values.max()
@@ -57,39 +55,27 @@ def _whole_number(text: str) -> int | None:
     return int(value) if value.is_integer() and abs(value) < 2**31 else None
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
-
-
-def _by_alias(model: ClassList) -> dict[str, set[int]]:
-    classes = defaultdict(set)
-    for index, aliases in enumerate(model.aliases or ()):
-        for alias in aliases:
-            classes[_plain(alias)].add(index)
-    return dict(classes)
-
-
-def _named(text: str, image: str, labels: LabelTexts, model: ClassList, declared: dict[str, set[int]]) -> int:
+def _named(text: str, image: str, labels: LabelTexts, model: ClassList) -> int:
     if model.aliases is None:
         if len(labels.folders) == model.classes:
             return labels.folders.index(text)  # as torchvision's ImageFolder numbers them
         raise FeintError(
             f"{labels.origin}: '{text}', for {image}, is not a number, and {model.name} declares no class names"
         )
-    matches = declared.get(_plain(text), set())
-    matches = {index for index in matches if _plain(model.class_name(index)) == _plain(text)} or matches
+    matches = model.by_alias.get(plain(text), set())
+    matches = {index for index in matches if plain(model.class_name(index)) == plain(text)} or matches
     if len(matches) != 1:
-        raise FeintError(f"{labels.origin}: '{text}', for {image}, {_why_not(text, matches, model, declared)}")
+        raise FeintError(f"{labels.origin}: '{text}', for {image}, {_why_not(text, matches, model)}")
     return min(matches)
 
 
-def _why_not(text: str, matches: set[int], model: ClassList, declared: dict[str, set[int]]) -> str:
+def _why_not(text: str, matches: set[int], model: ClassList) -> str:
     if matches and model.aliases:
         choices = " or ".join(f"{model.aliases[index][-1]} (index {index})" for index in sorted(matches))
         return f"names several classes of {model.name}: {choices}"
     if _whole_number(text) is not None:
         return "is a number among names; use one or the other"
-    hint = suggest(_plain(text), declared)
+    hint = suggest(plain(text), model.by_alias)
     return f"is not a class of {model.name}" + (f"; {hint}" if hint.endswith("?") else "")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,8 @@ def attack_images(attack: Attack, images: Any, eps: int, targets: object = None)
     """A PIL image, a uint8 array of one image or several, or a list of those. The result is of the same kind."""
     opened = _open(images)
     pixels = list(_each(opened))
-    aims = repeat(None) if targets is None else targets_from_values(attack, targets, len(pixels))
-    batches = list(in_lists(zip(pixels, aims, strict=False), attack.batch_size))
+    aims = [None] * len(pixels) if targets is None else targets_from_values(attack, targets, len(pixels))
+    batches = list(in_lists(zip(pixels, aims, strict=True), attack.batch_size))
     results = threaded_map(partial(attack.perturb, eps=eps), batches, attack.threaded and len(batches) > 1)
     return _like(opened, chain.from_iterable(results))
 

@@ -20,7 +20,7 @@ def quantise(model: onnx.ModelProto, trained_eps: list[int]) -> onnx.ModelProto:
     """From the first ReLU to the last convolution. The work at full size stays in float32."""
     nodes, kinds = model.graph.node, [node.op_type for node in model.graph.node]
     body = nodes[kinds.index("Relu") : len(kinds) - kinds[::-1].index("Conv")]
-    feeds = _feeds(sorted(set(trained_eps)))
+    feeds = _feeds(trained_eps)
     with TemporaryDirectory() as folder:
         source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         quant_pre_process(model, source, skip_optimization=True, skip_symbolic_shape=True)

@@ -47,7 +47,8 @@ class Trainer(Learner):
         self.passes: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {
             members: partial(self._backpropagate, members) for members in self.rounds
         }
-        if device.type == "cuda" and not (own.models or own.losses):  # their code may wait for the GPU
+        users_code = own.losses or any(model.own for model in models)
+        if device.type == "cuda" and not users_code:  # it may wait for the GPU
             pool = torch.cuda.graph_pool_handle()
             self.passes = {members: Replayed(function, pool) for members, function in self.passes.items()}
 

@@ -48,8 +48,7 @@ def attack_files(generator: str, targeted: bool) -> Files:
         raise FeintError(f"the targeted track needs a class-conditioned generator, and {generator} is not one")
     if loaded.needs_targets and not targeted:
         raise FeintError(f"{generator} needs targets; pack it with --track targeted_attack")
-    if targeted and len(loaded.card["targets"]) < IMAGENET_CLASSES:
-        known = len(loaded.card["targets"])
+    if targeted and (known := len(loaded.targets)) < IMAGENET_CLASSES:
         raise FeintError(f"the organisers draw on {IMAGENET_CLASSES} classes, and {generator} was trained for {known}")
     return runner_files("submission") | {"generator.onnx": loaded.path.read_bytes()}
 
