@@ -9,7 +9,7 @@ from ..defenses.classifier import About
 from ..submission.classes import check_label_base
 from ..submission.errors import FeintError
 from ..submission.label_files import has_targets, read_labels, read_targets
-from ..submission.labels import Classes, resolve, settle_base, target_base
+from ..submission.labels import Classes, resolve, settle_classes, target_base
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class TruthFiles:
         if not self.labels and all("/" in name for name in self.names):
             try:
                 folders = read_labels(clean, self.names)
-                if all(model.aliases and not resolve(folders, self.names, model).bases for model in models):
+                if all(model.aliases and resolve(folders, self.names, model).named for model in models):
                     self.labels = folders
             except FeintError as error:
                 log.info("The sub-folders are not taken as labels: %s", error)
@@ -58,8 +58,7 @@ class TruthFiles:
         try:
             if self.labels:
                 labels = resolve(self.labels, names, model, self.base)
-                base = settle_base(labels, predicted, model)
-                true = labels.counted_from(base)
+                true, base = settle_classes(labels, predicted, model, self.base)
             if self.targets:
                 targets = resolve(self.targets, names, model, self.base)
                 wanted = targets.counted_from(target_base(self.targets, targets, base, model))

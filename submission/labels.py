@@ -20,6 +20,11 @@ NEAR_CHANCE = 0.2  # of the way from chance to perfect
 class Labels:
     values: Classes
     bases: tuple[int, ...] | None  # what numbers may count from; None if the labels were names
+    orders: tuple[Classes, ...] = ()  # the classes under each other order that numbered folders may have
+
+    @property
+    def named(self) -> bool:
+        return not (self.bases or self.orders)
 
     def counted_from(self, base: int | None) -> Classes:
         return self.values - (base or 0) if self.bases else self.values
@@ -27,15 +32,19 @@ class Labels:
 
 def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: int | None = None) -> Labels:
     texts = [labels.texts[name] for name in names]
-    numbers = [_whole_number(text) for text in texts]
-    if all(plain(text) in model.by_alias for text in texts) or None in numbers:
+    numbers = {text: _whole_number(text) for text in dict.fromkeys(texts)}
+    if all(plain(text) in model.by_alias for text in numbers) or None in numbers.values():
+        examples = dict(zip(reversed(texts), reversed(names), strict=True))
         # Words first, so that the error names the cell that is not a number.
-        examples = sorted(zip(texts, names, strict=True), key=lambda pair: _whole_number(pair[0]) is not None)
-        classes = {text: _named(text, name, labels, model) for text, name in examples}
+        ordered = sorted(numbers, key=lambda text: numbers[text] is not None)
+        classes = {text: _named(text, examples[text], labels, model) for text in ordered}
         return Labels(np.array([classes[text] for text in texts]), None)
-    values = np.array(numbers)
+    values = np.array([numbers[text] for text in texts])
     low, high = values.min(), values.max()
     bases = tuple(b for b in ((0, 1) if base is None else (base,)) if b <= low and high < model.classes + b)
+    orders = _folder_orders(labels.folders, texts, values, model.classes)
+    if not bases and len(labels.folders) == model.classes:
+        return Labels(orders[0], None, orders)
     if not bases:
         counted = "" if base is None else f", counted from {base}"
         culprit = names[int(values.argmin() if low < (base or 0) else values.argmax())]
@@ -43,7 +52,18 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: in
             f"{labels.origin} runs from {low} to {high}, and {model.name} has {model.classes} classes{counted}; "
             f"see {culprit}"
         )
-    return Labels(values, bases)
+    return Labels(values, bases, orders)
+
+
+def _folder_orders(folders: Sequence[str], texts: Sequence[str], values: Classes, classes: int) -> tuple[Classes, ...]:
+    """The classes if a loader numbered the folders by their place. torchvision's ImageFolder puts 10 before 2."""
+    if len(folders) == classes:
+        listings = [folders, sorted(folders, key=lambda folder: (len(folder), folder))]
+        places = [{folder: place for place, folder in enumerate(listing)} for listing in listings]
+        return tuple(np.array([place[text] for text in texts]) for place in places)
+    # The model was trained on more folders than these.
+    bases = [base for base in (0, 1) if folders and base <= values.min() and values.max() < classes + base]
+    return tuple(np.arange(base, classes + base).astype(str).argsort().argsort()[values - base] for base in bases)
 
 
 def _whole_number(text: str) -> int | None:
@@ -81,17 +101,42 @@ def _why_not(text: str, matches: set[int], model: ClassList) -> str:
 
 def settle_base(labels: Labels, predicted: Classes, model: ClassList) -> int | None:
     """What the labels count from, going by the clean predictions. Labels that do not fit are refused."""
-    hits = {base: int((labels.counted_from(base) == predicted).sum()) for base in labels.bases or (None,)}
-    best, *others = sorted(hits, key=lambda base: -hits[base])
-    chance = 1 / model.classes
-    if hits[best] / len(predicted) < chance + NEAR_CHANCE * (1 - chance):
+    return settle_classes(Labels(labels.values, labels.bases), predicted, model)[1]
+
+
+def settle_classes(
+    labels: Labels, predicted: Classes, model: ClassList, base: int | None = None
+) -> tuple[Classes, int | None]:
+    """The model's class indices under the reading that fits the clean predictions, and what that counts from.
+
+    The user's `base` decides only where the predictions do not.
+    """
+    readings = [(labels.counted_from(each), each) for each in labels.bases or (None,)]
+    readings += [(order, None) for order in labels.orders]
+    right = [classes == predicted for classes, _ in readings]
+    best = max(range(len(right)), key=lambda reading: right[reading].sum())
+    hits, chance = right[best].sum(), 1 / model.classes
+    if hits / len(predicted) < chance + NEAR_CHANCE * (1 - chance):
         raise FeintError(
-            f"{model.name} gets only {hits[best]} of {len(predicted)} clean images right, so success would mean "
+            f"{model.name} gets only {hits} of {len(predicted)} clean images right, so success would mean "
             "nothing; check the labels, the class order and the model's preprocessing"
         )
-    if others and hits[best] <= 2 * hits[others[0]]:
+    # Two orders may share most images, so only those on which they differ count.
+    rivals = [
+        reading
+        for reading, other in enumerate(right)
+        if (lost := (other & ~right[best]).sum()) and (right[best] & ~other).sum() <= 2 * lost
+    ]
+    if not rivals:
+        return readings[best]
+    if base is not None and 0 in (best, *rivals) and labels.bases:
+        return readings[0]
+    if {readings[reading][1] for reading in (best, *rivals)} >= {0, 1}:
         raise FeintError("the labels fit both counted from 0 and from 1; say which with --label-base")
-    return best
+    raise FeintError(
+        "the numbered folders fit both in numeric and in text order; give the labels in a CSV file, "
+        "or declare the model's class names"
+    )
 
 
 def target_base(texts: LabelTexts, targets: Labels, label_base: int | None, model: ClassList) -> int | None:

@@ -10,6 +10,8 @@ from pictures import save
 import feint
 from feint.benchmarks.truth import TruthFiles
 from feint.defenses.classifier import About
+from feint.submission import image_index
+from feint.submission.label_files import read_labels, read_targets
 from feint.training.zoo import imagenet_aliases
 
 NAMES = ["a.png", "b.jpg", "sub/c.png"]
@@ -112,3 +114,122 @@ def test_a_name_of_several_words_survives_space_separation():
 def test_true_labels_are_not_taken_for_targets():
     with pytest.raises(feint.FeintError, match="holds true labels"):
         settle(None, targets="ImageId,TrueLabel\na,3\nb,3\nc,3", base=1)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("ImageId,PredictionString\n", "{name},{id} 4 8 200 210 {id} 9 9 60 70 "),
+        ("", "{name},{index} 4 8 200 210"),
+        ("name,label\n", "{name},{id} 0.5 .25 1e-1 0.2"),
+        ("", "{name}\t{id}\t0\t5\t61\t63"),
+        ("", "{name} {id} 0 5 61 63 {id} 1 1 9 9"),
+        ("", "{name},{index},0,5,61,63\n{name},{index},1,1,9,9"),
+        ("", "{name};{index};0,5;0,25;0,1;0,2"),
+        ("", "{name},{word},0,5,61,63"),
+        ("", "{name},{id},{word},640,480"),
+        ("", "{name},{index},0.93,validation"),
+    ],
+)
+def test_boxes_and_further_columns_after_the_class(header, row):
+    classes = {"a": 5, "b": 0, "c": 7}
+    aliases = IMAGENET.aliases
+    rows = [row.format(name=name, index=i, word=aliases[i][0], id=aliases[i][-1]) for name, i in classes.items()]
+    assert settle(header + "\n".join(rows)).labels.tolist() == [5, 0, 7]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a,n01496331 4 8 20 21 n01440764 9 9 60 70", "row 1: a.png is both n01496331 and n01440764"),
+        ("a,n01496331,n01440764", "which column"),
+        ("a,4,8,20,21,tench", "which column"),
+        ("a,tench,cock", "which column"),
+        ("a,tench\na,cock", "row 2: a.png is both tench and cock"),
+    ],
+)
+def test_a_row_of_several_classes_is_refused(row, cause):
+    with pytest.raises(feint.FeintError, match=cause):
+        settle(f"{row}\nb,tench\nc,cock")
+
+
+def test_a_target_is_not_guessed_among_further_columns():
+    with pytest.raises(feint.FeintError, match="which column is the target"):
+        settle(None, targets="a,tench,3\nb,tench,3\nc,tench,3")
+
+
+def test_box_coordinates_are_not_taken_for_numbered_images(tmp_path):
+    rows = [f"{index},n0{index} 1 2 {index} 9" for index in range(9, 0, -1)]
+    (tmp_path / "l.csv").write_text("\n".join(["ImageId,PredictionString", *rows]))
+    assert read_labels(tmp_path / "l.csv", ["1.png", "2.png"]).texts == {"1.png": "n01", "2.png": "n02"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "target"),
+    [
+        ("image.jpg", "image,target\nimage.jpg,zebra", "zebra"),
+        ("image.jpg", "image target\nimage tiger shark", "tiger shark"),
+        ("image.jpg", "image,target\nimage,zebra\nimage,target\nother,cock", "zebra"),
+        ("target.png", "name,label,target\ntarget.png,1,2", "2"),
+        ("target.png", "target,name\nzebra,target", "zebra"),
+        ("targets.png", "targets\nname,label,target\ntargets,1,2", "2"),
+        ("bild.png", "bild;ziel\nbild.png;zebra", "zebra"),
+        ("bild.png", "bild;ziel\nbild;7", "7"),
+        ("target.png", "target,zebra\nother,cock", "zebra"),
+        ("image.jpg", "image,target\nother,clutter", "target"),
+    ],
+)
+def test_a_header_word_may_be_an_images_stem(tmp_path, name, text, target):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_targets(tmp_path / "t.csv", [name]).texts == {name: target}
+
+
+def settle_folders(root, folders, predicted, classes, base=None, targets=None):
+    names = [f"{folder}/{index}.png" for index, folder in enumerate(folders)]
+    for name in names:
+        save(root / name)
+    model = About("net", classes, None, {}, "onnx")
+    return TruthFiles(root, targets, base, names).settle(names, model, np.array(predicted))
+
+
+@pytest.mark.parametrize("order", [int, str])
+@pytest.mark.parametrize(
+    ("trained", "scored"),
+    [
+        (range(12), range(12)),
+        (range(1, 13), range(1, 13)),
+        (range(12), [1, 2, 3, 10]),
+        (range(1, 13), [1, 2, 3, 10]),
+        (range(12), [0] * 20 + [2, 3]),
+        ([5, 10, 20], [5, 10, 20] * 2),
+    ],
+)
+def test_the_order_of_numbered_folders_is_settled(tmp_path, order, trained, scored):
+    true = [sorted(trained, key=order).index(folder) for folder in scored]
+    predicted = [*true[:-1], (true[-1] + 5) % len(trained)]
+    assert settle_folders(tmp_path, scored, predicted, len(trained)).labels.tolist() == true
+
+
+def test_folders_that_fit_two_orders_are_refused_or_follow_the_label_base(tmp_path):
+    folders, predicted = [0, 1, 2, 3], [0, 1, 2, 5]
+    assert "numeric and in text order" in settle_folders(tmp_path, folders, predicted, 12).refusal
+    assert settle_folders(tmp_path, folders, predicted, 12, base=0).labels.tolist() == folders
+
+
+def test_targets_beside_folders_in_text_order_are_the_models_indices(tmp_path):
+    (tmp_path / "t.csv").write_text("0,3\n1,3")
+    truth = settle_folders(tmp_path, [2, 10], [4, 2], 12, base=0, targets=tmp_path / "t.csv")
+    assert (truth.labels.tolist(), truth.targets.tolist(), truth.base) == ([4, 2], [3, 3], None)
+
+
+def test_each_name_of_a_long_file_is_parsed_once(tmp_path, monkeypatch):
+    names, parsed = [f"val_{index}.JPEG" for index in range(2000)], []
+    (tmp_path / "l.csv").write_text("".join(f"{name},{index % 10}\n" for index, name in enumerate(names)))
+    monkeypatch.setattr(image_index, "output_name", lambda text: parsed.append(text) or text)
+    assert TruthFiles(tmp_path / "l.csv", None, None, names).labels.texts["val_1999.JPEG"] == "9"
+    assert len(parsed) < 1.1 * len(names)
+
+
+def test_a_name_with_its_accents_stored_apart_as_macos_does():
+    model = About("net", 2, [["caf\u00e9"], ["bar"]], {}, "onnx")
+    assert settle("a,cafe\u0301\nb,bar\nc,bar", (0, 1, 1), model).labels.tolist() == [0, 1, 1]
