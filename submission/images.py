@@ -1,6 +1,8 @@
 """Finding and reading images. Every command sees a file through `read_picture`."""
 
+import errno
 import io
+import logging
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -15,6 +17,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .errors import FeintError, cause
 
+log = logging.getLogger(__name__)
+
 Pixels = NDArray[np.uint8]
 
 # The competition's image size, at which generators run and classifiers are fed.
@@ -27,10 +31,9 @@ SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".ppm", ".pgm"),
     *(".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".jxl", ".jp2", ".tga"),
 }
-
-# glibc keeps twice the largest block that was ever freed. Otherwise each image's buffers are paged in afresh,
-# which takes a fifth of an attack's time.
-np.empty(16 << 20, np.uint8)
+BLOCK_PIXELS = 1 << 18
+# Pillow's tables grow with an image's sides: up to 32 bytes for each row and each column.
+LONG_SIDE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,7 @@ class Picture:
             image = _to_8_bits(image, tags)
         if image.mode == "CMYK" and profile[16:20] == b"CMYK":
             image = _as_printed(image, profile)
-        alpha = None
-        if image.has_transparency_data:
-            image = image.convert("RGBA")
-            alpha = np.asarray(image.getchannel("A"))
-        pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        pixels, alpha = _to_arrays(image)
         if profile[16:20] == b"RGB ":
             return cls(pixels, alpha, profile)
         return cls(pixels, alpha, None, colours.get("gamma"), colours.get("chromaticity", ()))
@@ -74,6 +73,28 @@ class Picture:
         return digest.hexdigest()
 
 
+def blocks(height: int, width: int) -> Iterator[tuple[slice, slice]]:
+    """The rows and columns of an image's parts in reading order: bands of rows, or pieces of one very long row."""
+    rows = max(1, BLOCK_PIXELS // max(1, width))
+    for top in range(0, height, rows):
+        for left in range(0, width, BLOCK_PIXELS):
+            yield slice(top, min(top + rows, height)), slice(left, min(left + BLOCK_PIXELS, width))
+
+
+def _to_arrays(image: Image.Image) -> tuple[Pixels, Pixels | None]:
+    """RGB and any transparency. They are converted in blocks, so that Pillow holds no second copy of the image."""
+    shape, mode = (image.height, image.width), "RGBA" if image.has_transparency_data else "RGB"
+    pixels, alpha = np.empty((*shape, 3), np.uint8), np.empty(shape, np.uint8) if mode == "RGBA" else None
+    for rows, columns in blocks(*shape):
+        box = (columns.start, rows.start, columns.stop, rows.stop)
+        part = image if box == (0, 0, *image.size) else image.crop(box)
+        channels = np.asarray(part if part.mode == mode else part.convert(mode))
+        pixels[rows, columns] = channels[..., :3]
+        if alpha is not None:
+            alpha[rows, columns] = channels[..., 3]
+    return pixels, alpha
+
+
 def _as_printed(image: Image.Image, profile: bytes) -> Image.Image:
     """Pillow's own conversion ignores the inks' profile."""
     from PIL import ImageCms
@@ -82,10 +103,14 @@ def _as_printed(image: Image.Image, profile: bytes) -> Image.Image:
     return ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply(image)
 
 
-def _mend(image: Image.Image, tags: Any) -> None:
+def _mend(image: Any, tags: Any) -> None:
     """What Pillow misreads without a word."""
-    if tags.get(PLANAR_CONFIGURATION) == 2 and len(bits := tags.get(BITS_PER_SAMPLE, ())) > 1 and bits[0] > 8:
-        raise ValueError("its 16-bit channels are stored as planes; save it interleaved, or with 8 bits")
+    deep = tags.get(BITS_PER_SAMPLE, (1,))[0] == 16 and len(image.getbands()) > 1
+    if deep and tags.get(PLANAR_CONFIGURATION) == 2 and not image.use_load_libtiff:
+        if image.mode == "CMYK":
+            raise ValueError("its 16-bit inks are stored as planes; save it interleaved, or with 8 bits")
+        depth = ";16L" if tags.prefix == b"II" else ";16B"  # Pillow 12 reads each plane as 8 bits
+        image.tile = [tile._replace(args=(tile.args[0][0] + depth, *tile.args[1:])) for tile in image.tile]
     packing = next((tile.args for tile in getattr(image, "tile", ())), None)
     if packing in ("L;2", "L;4") and isinstance(key := image.info.get("transparency"), int):
         top = 2 ** int(packing[-1]) - 1  # the pixels are scaled to 8 bits, and the transparent level is not
@@ -115,43 +140,81 @@ def read_picture(path: Path) -> Picture:
     except Image.DecompressionBombError as error:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
         raise FeintError(f"cannot read {path}: it is over the limit of {limit} megapixels") from error
+    except MemoryError as error:
+        raise FeintError(f"cannot read {path}: out of memory") from error
     except UnidentifiedImageError as error:
         raise FeintError(f"cannot read {path}: damaged, or not one of {', '.join(FORMATS)}") from error
     except Exception as error:  # Pillow's decoders raise many kinds
         raise FeintError(f"cannot read {path}: {cause(error)}") from error
 
 
-def resize(pixels: Pixels, width: int, height: int) -> Pixels:
-    """Antialiased bilinear resize."""
+def resize(pixels: Pixels, width: int, height: int, resample: Image.Resampling = Image.Resampling.BILINEAR) -> Pixels:
+    """Antialiased resize. Its memory follows the number of pixels, whatever the shapes."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
+    if max(*pixels.shape[:2], width, height) <= LONG_SIDE:
+        return np.asarray(Image.fromarray(pixels).resize((width, height), resample))
+    result = np.empty((height, width, *pixels.shape[2:]), np.uint8)
+    if max(pixels.shape[1], width) > LONG_SIDE:
+        _resize_wide(pixels, result, resample)
+    else:
+        _resize_wide(pixels.swapaxes(0, 1), result.swapaxes(0, 1), resample)
+    return result
+
+
+def _resize_wide(pixels: Pixels, result: Pixels, resample: Image.Resampling) -> None:
+    """Fill `result` in strips, from a copy with no more rows and columns than that needs."""
+    height, width = result.shape[:2]
+    run = pixels.shape[1] // max(LONG_SIDE // 16, 8 * width)
+    if run > 1:
+        runs = pixels[:, : pixels.shape[1] // run * run].reshape(len(pixels), -1, run, *pixels.shape[2:])
+        pixels = runs.mean(2, np.float32).round().astype(np.uint8)
+    image = Image.fromarray(pixels)
+    if image.height > height:
+        image = image.resize((image.width, height), resample)
+    for left in range(0, width, LONG_SIDE):
+        right = min(left + LONG_SIDE, width)
+        box = (left * image.width / width, 0, right * image.width / width, image.height)
+        result[:, left:right] = np.asarray(image.resize((right - left, height), resample, box))
 
 
 def find_images(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
     """The sorted relative names of the images under `folder`, less hidden ones and those under `skip`."""
     if not folder.is_dir():
         raise FeintError(f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist")
-    names = sorted(_walk(folder, "", {path.resolve() for path in skip} | {folder.resolve()}))
+    names = sorted(_walk(folder, "", {os.path.realpath(path) for path in (*skip, folder)}))
     if not names:
         raise FeintError(f"{folder} holds no images")
     return names
 
 
-def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[str]:
+def _walk(folder: Path, prefix: str, closed: set[str]) -> Iterator[str]:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.startswith(".") or entry.name == "__MACOSX":
                     continue
                 path = folder / entry.name
-                if not entry.is_dir():
+                if _loops(entry):
+                    if path.suffix.lower() in SUFFIXES:
+                        yield prefix + entry.name
+                    else:
+                        log.warning("passing over %s: it is a link that loops", path)
+                elif not entry.is_dir():
                     if path.suffix.lower() in SUFFIXES or (entry.is_file() and _opens(path)):
                         yield prefix + entry.name
-                elif path.resolve() not in closed:  # also stops at links that loop
-                    yield from _walk(path, f"{prefix}{entry.name}/", closed | {path.resolve()})
+                elif (real := os.path.realpath(path)) not in closed:  # also stops at links to a parent
+                    yield from _walk(path, f"{prefix}{entry.name}/", closed | {real})
     except OSError as error:
-        raise FeintError(f"cannot list {folder}: {cause(error)}") from error
+        raise FeintError(f"cannot list {error.filename or folder}: {cause(error)}") from error
+
+
+def _loops(entry: os.DirEntry[str]) -> bool:
+    try:
+        entry.is_dir()
+    except OSError as error:
+        return error.errno == errno.ELOOP
+    return False
 
 
 def _opens(path: Path) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .images import Picture, Pixels
+from .images import Picture, Pixels, blocks
 
 Stamp = dict[str, Any]
 
 STAMP_KEY = "feint"
 STAMP_FORMAT = 1
-BAND_BYTES = 1 << 20
+PROFILE_BYTES = 1 << 20  # Pillow, and so most victims, refuse a PNG with a larger colour profile
 
 
 def encode_png(picture: Picture, stamp: Stamp | None = None, *, compress: bool = False) -> Iterator[bytes]:
@@ -27,7 +27,7 @@ def encode_png(picture: Picture, stamp: Stamp | None = None, *, compress: bool =
     yield _chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2 if depth == 3 else 6, 0, 0, 0))
     if stamp is not None:
         yield _chunk(b"tEXt", f"{STAMP_KEY}\0{json.dumps({'format': STAMP_FORMAT, **stamp})}".encode())
-    if picture.profile:
+    if picture.profile and len(picture.profile) < PROFILE_BYTES:
         yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.profile, int(compress)))
     if picture.gamma:
         yield _chunk(b"gAMA", struct.pack(">I", round(picture.gamma * 100_000)))
@@ -41,16 +41,17 @@ def encode_png(picture: Picture, stamp: Stamp | None = None, *, compress: bool =
 
 
 def _scanlines(channels: Pixels, filtered: bool) -> Iterator[Pixels]:
-    """Bands of rows, each led by its filter type. Pillow tries every filter, which takes 3.5 ms at 299 px."""
+    """The rows in blocks, each row led by its filter type. Pillow tries every filter, which takes 3.5 ms at 299 px."""
     height, width, depth = channels.shape
-    rows = max(1, BAND_BYTES // (width * depth))
-    for top in range(0, height, rows):
-        band = channels[top : top + rows].reshape(-1, width * depth)
-        lines = np.empty((len(band), 1 + width * depth), np.uint8)
-        lines[:, 0], lines[:, 1:] = filtered, band
+    for rows, columns in blocks(height, width):
+        block = channels[rows, columns].reshape(rows.stop - rows.start, -1)
+        lines = np.empty((len(block), 1 + block.shape[1]), np.uint8)
+        lines[:, 0], lines[:, 1:] = filtered, block
         if filtered:  # type 1: the step from the pixel on the left
-            lines[:, 1 + depth :] -= band[:, :-depth]
-        yield lines
+            lines[:, 1 + depth :] -= block[:, :-depth]
+            if columns.start:
+                lines[:, 1 : 1 + depth] -= channels[rows, columns.start - 1]
+        yield lines[:, 1:] if columns.start else lines
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
@@ -60,6 +61,8 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
 def read_stamp(path: Path, *, whole: bool = False) -> Stamp | None:
     """None for a file that feint did not make or, with `whole`, one that has since been damaged."""
     try:
+        if not path.is_file():  # a pipe would hang
+            return None
         with Image.open(path, formats=["PNG"]) as image:
             stamp: Stamp = json.loads(image.info[STAMP_KEY])
             if whole:

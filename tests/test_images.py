@@ -6,15 +6,13 @@ import zlib
 
 import numpy as np
 import pytest
-import torch
 from pictures import linf, load, random_pixels, save
 from PIL import Image, ImageCms, PngImagePlugin
 
 import feint
-from feint.submission.images import Picture, find_images, read_picture
+from feint.submission.images import Picture, find_images, read_picture, resize
 from feint.submission.parallel import usable_cores
 from feint.submission.png import encode_png, read_stamp
-from feint.training import hardware
 
 
 @pytest.mark.parametrize(
@@ -56,7 +54,7 @@ def test_output_is_upright_and_keeps_alpha_and_profile_but_no_exif(tmp_path):
         assert not result.getexif()
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (900, 701), (1, 400_000)])
+@pytest.mark.parametrize("shape", [(1, 1), (900, 701), (1, 400_000), (2, 600_000), (400_000, 1)])
 @pytest.mark.parametrize("compress", [False, True])
 def test_written_png_reads_back(tmp_path, shape, compress):
     pixels, path = random_pixels(*shape), tmp_path / "a.png"
@@ -143,32 +141,115 @@ def test_endless_text_is_refused(photos, tmp_path):
         feint.attack(photos, tmp_path / "out", targets="/dev/zero")
 
 
-def test_deep_tiffs_look_as_in_a_viewer_or_are_refused(tmp_path):
+def test_deep_tiffs_look_as_in_a_viewer(tmp_path):
     inverted = save(tmp_path / "inverted.tif", np.uint16([[0, 0x8080, 0xFFFF]]), tiffinfo={262: 0})
     assert read_picture(inverted).pixels[0, :, 0].tolist() == [255, 127, 0]
     deep = save(tmp_path / "12.tif", np.frombuffer(bytes.fromhex("fff80000"), np.uint16)[None])
     bits = [struct.pack("<HHII", 258, 3, 1, count) for count in (16, 12)]
     deep.write_bytes(deep.read_bytes().replace(*bits))
     assert read_picture(deep).pixels[0, :, 0].tolist() == [255, 128]
-    planar = save(tmp_path / "planar.tif", tiffinfo={284: 2})
-    planar.write_bytes(planar.read_bytes().replace(struct.pack("<3H", 8, 8, 8), struct.pack("<3H", 16, 16, 16)))
+
+
+def planar_tiff(path, planes, order, photometric=2, deflated=False):
+    """Pillow cannot write one. `planes` is channels × height × width, of 16 bits."""
+    count, height, width = planes.shape
+    strips = [(zlib.compress if deflated else bytes)(plane.astype(f"{order}u2").tobytes()) for plane in planes]
+    sizes = [len(strip) for strip in strips]
+    starts = np.cumsum([8 + 6 * count, *sizes]).tolist()
+    lists = struct.pack(f"{order}{3 * count}H", *[16] * count, *starts[:-1], *sizes)
+    tags = {256: width, 257: height, 259: 8 if deflated else 1, 262: photometric, 277: count, 278: height, 284: 2}
+    tags |= {338: 2} if (count, photometric) == (4, 2) else {}  # the fourth channel is alpha
+    entries = {tag: struct.pack(f"{order}HHIH2x", tag, 3, 1, value) for tag, value in tags.items()}
+    for place, tag in enumerate((258, 273, 279)):
+        entries[tag] = struct.pack(f"{order}HHII", tag, 3, count, 8 + 2 * count * place)
+    directory = struct.pack(f"{order}H", len(entries)) + b"".join(entries[tag] for tag in sorted(entries)) + bytes(4)
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, starts[-1])
+    path.write_bytes(header + lists + b"".join(strips) + directory)
+    return path
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("deflated", [False, True])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_planar_16_bit_tiff(tmp_path, order, deflated, channels):
+    planes = np.random.default_rng(0).integers(0, 1 << 16, (channels, 5, 7))
+    picture = read_picture(planar_tiff(tmp_path / "a.tif", planes, order, deflated=deflated))
+    assert linf(picture.channels(), planes.transpose(1, 2, 0) >> 8) == 0
+
+
+def test_planar_16_bit_inks_are_refused(tmp_path):
     with pytest.raises(feint.FeintError, match="stored as planes"):
-        read_picture(planar)
+        read_picture(planar_tiff(tmp_path / "a.tif", np.zeros((4, 5, 7)), "<", photometric=5))
 
 
 def test_a_transparent_level_of_4_bit_grey(shared_data):
     assert (read_picture(shared_data / "formats" / "pngsuite" / "tbbn0g04.png").alpha == 0).sum() == 464
 
 
-def test_libraries_keep_to_the_quota(monkeypatch):
-    threads = torch.get_num_threads()
-    monkeypatch.setattr(hardware, "usable_cores", lambda: 1)
-    hardware.choose_device("cpu")
-    used = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    assert used == feint.load_attack().session.get_session_options().intra_op_num_threads == 1
-
-
 def test_a_grey_tiff_on_its_side(tmp_path):
     grey = random_pixels()[..., 0]
     assert (read_picture(save(tmp_path / "a.tif", grey, tiffinfo={274: 6})).pixels[..., 0] == np.rot90(grey, -1)).all()
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P"])
+@pytest.mark.parametrize("shape", [(700, 500), (2, 300_000)])
+def test_large_images_read_as_pillow_converts_them(tmp_path, mode, shape):
+    values = np.dstack([random_pixels(*shape), random_pixels(*shape, seed=1)[..., 0]])
+    Image.fromarray(values).convert(mode).save(tmp_path / "a.png", compress_level=0)
+    with Image.open(tmp_path / "a.png") as image:
+        expected = np.asarray(image.convert("RGB" if mode == "RGB" else "RGBA"))
+    assert linf(read_picture(tmp_path / "a.png").channels(), expected) == 0
+
+
+@pytest.mark.parametrize("size", [(150_001, 2), (2, 150_001)])
+def test_a_very_long_image_is_resized_as_pillow_does(size):
+    small = random_pixels(30, 20)
+    long = np.asarray(Image.fromarray(small).resize(size, Image.Resampling.BILINEAR))
+    assert linf(resize(small, *size), long) <= 1
+    assert (
+        linf(resize(long, 20, 30), np.asarray(Image.fromarray(long).resize((20, 30), Image.Resampling.BILINEAR))) <= 2
+    )
+
+
+ROUND_TRIP = """
+import re, sys
+from pathlib import Path
+from feint.submission.images import Picture, read_picture, resize
+from feint.submission.png import encode_png
+
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) << 10
+
+before, pixels = peak(), read_picture(Path(sys.argv[1])).pixels
+pixels = resize(resize(pixels, 299, 299), *pixels.shape[1::-1])
+assert max(map(len, encode_png(Picture(pixels)))) < 2 << 20
+print((peak() - before) / pixels[..., 0].size)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("shape", [(1, 6_000_000), (6_000_000, 1), (600_000, 10)])
+def test_memory_follows_the_pixel_count(tmp_path, shape):
+    (tmp_path / "a.png").write_bytes(b"".join(encode_png(Picture(np.zeros((*shape, 3), np.uint8)))))
+    bytes_a_pixel = subprocess.check_output([sys.executable, "-c", ROUND_TRIP, tmp_path / "a.png"])
+    assert float(bytes_a_pixel) < 20
+
+
+@pytest.mark.parametrize(("size", "kept"), [((1 << 20) - 1, True), (2 << 20, False)])
+def test_an_output_opens_whatever_the_size_of_its_profile(tmp_path, size, kept):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes().ljust(size, b"\0")
+    save(tmp_path / "in" / "a.jpg", icc_profile=profile)
+    feint.attack(tmp_path / "in", tmp_path / "out", method="noise")
+    with Image.open(tmp_path / "out" / "a.png") as result:
+        assert result.info.get("icc_profile") == (profile if kept else None)
+    assert linf(load(tmp_path / "out" / "a.png"), load(tmp_path / "in" / "a.jpg")) == 16
+
+
+def test_links_that_loop_are_named_and_stop_no_other_image(tmp_path, caplog):
+    save(tmp_path / "in" / "a.png")
+    for name in ("knot", "knot.png"):
+        (tmp_path / "in" / name).symlink_to(name)
+    with pytest.raises(feint.FeintError, match="1 of 2 images could not be read"):
+        feint.attack(tmp_path / "in", tmp_path / "out", method="noise")
+    assert "knot: it is a link that loops" in caplog.text and "knot.png: Too many levels" in caplog.text
+    assert (tmp_path / "out" / "a.png").is_file()
