@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +20,7 @@ from .hardware import describe, fastest_dtype
 from .learner import Learner
 from .metrics import Metrics, diverged
 from .photos import Photos
-from .run_folder import earlier_checkpoint
+from .run_folder import earlier_checkpoint, locked
 from .schedule import Schedule
 from .team import Team
 
@@ -39,7 +39,18 @@ class Job:
     compile: bool = False
     progress: Progress = silent
 
+    @contextmanager
+    def holding(self, run: Path) -> Iterator[None]:
+        """The leader locks the run folder for the team. If it cannot, every process stops."""
+        with ExitStack() as stack:
+            self.team.from_leader(lambda: stack.enter_context(locked(run)))
+            yield
+
     def train(self, recipe: Schedule, photos: Photos, run: Path, build: Callable[[torch.dtype], Learner]) -> None:
+        with self.holding(run):
+            self._train(recipe, photos, run, build)
+
+    def _train(self, recipe: Schedule, photos: Photos, run: Path, build: Callable[[torch.dtype], Learner]) -> None:
         team, dtype = self.team, fastest_dtype(photos.device)
         recipe.pieces(team.size)
         earlier = team.from_leader(lambda: earlier_checkpoint(run, recipe, self.resume))

@@ -113,15 +113,16 @@ def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job)
     if len(groups) == 1:
         train(groups[0], run, job)
         return
-    team.from_leader(lambda: _mark(run, len(groups), job.resume))
-    log.info("One surrogate for each of %d groups; --set surrogate.group=false trains one for all", len(groups))
-    for index, group in enumerate(groups):
+    with job.holding(run):
+        team.from_leader(lambda: _mark(run, len(groups), job.resume))
+        log.info("One surrogate for each of %d groups; --set surrogate.group=false trains one for all", len(groups))
+        for index, group in enumerate(groups):
 
-        def progress(done: int, total: int, note: str, index: int = index) -> None:
-            if note.startswith("training"):
-                job.progress(index * total + done, len(groups) * total, f"{note}, group {index + 1}")
+            def progress(done: int, total: int, note: str, index: int = index) -> None:
+                if note.startswith("training"):
+                    job.progress(index * total + done, len(groups) * total, f"{note}, group {index + 1}")
 
-        train(group, group_folder(run, index), replace(job, progress=progress))
+            train(group, group_folder(run, index), replace(job, progress=progress))
 
 
 def _mark(run: Path, count: int, resume: bool) -> None:
