@@ -4,13 +4,13 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 from .errors import FeintError
-from .files import not_ours
+from .files import check_destination_path, not_ours
 from .images import SUFFIXES, find_images, read_picture
 from .png import read_stamp
 
@@ -74,6 +74,7 @@ def parse_shard(shard: str) -> slice:
 
 def plan_outputs(source: Path, output: Path, overwrite: bool, shard: slice = slice(None)) -> Plan:
     """Refuses unless writing every output loses nothing."""
+    check_destination_path(output)
     if output.exists() and not output.is_dir():
         raise FeintError(f"{output} is not a folder")
     if source.exists() and output.exists() and source.samefile(output):
@@ -83,17 +84,27 @@ def plan_outputs(source: Path, output: Path, overwrite: bool, shard: slice = sli
     taken = [name for name in plan if os.path.lexists(output / name)]
     inputs = {os.path.realpath(source / name) for name in every} if taken else set()
     for name in taken:
-        path = output / name
-        if os.path.realpath(path) in inputs:
-            raise FeintError(f"{path} is also an input; choose another output folder")
-        if not overwrite and read_stamp(path) is None:
-            raise not_ours(path)
-    for name in () if overwrite else _namesakes(output, plan):
-        if _made_from(made := source / plan[output_name(name)], output / name):
-            raise FeintError(f"{made} was made from {output / name}, so the folders look swapped; or use --overwrite")
+        if os.path.realpath(output / name) in inputs:
+            raise FeintError(f"{output / name} is also an input; choose another output folder")
+    if not overwrite:
+        foreign = [name for name in taken if read_stamp(output / name) is None]
+        if sign := next(_signs_of_a_swap(source, output, plan, foreign), None):
+            raise FeintError(f"{sign}, so the folders look swapped; the clean folder comes first")
+        if foreign:
+            raise not_ours(output / foreign[0])
     if output.is_dir() and output.resolve().is_relative_to(source.resolve()):
         log.info("%s is the output folder, so nothing in it is attacked", output)
     return Plan(source, output, plan, every)
+
+
+def _signs_of_a_swap(source: Path, output: Path, names: Mapping[str, str], foreign: Iterable[str]) -> Iterator[str]:
+    """Why `output` seems to hold the originals. The `foreign` outputs exist, and have no stamp."""
+    for name in foreign:
+        if read_stamp(source / names[name]):
+            yield f"{source / names[name]} is an attack's output and {output / name} is not"
+    for name in _namesakes(output, names):
+        if _made_from(made := source / names[output_name(name)], output / name):
+            yield f"{made} was made from {output / name}"
 
 
 def _namesakes(output: Path, names: Collection[str]) -> Iterator[str]:

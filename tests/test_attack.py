@@ -59,14 +59,30 @@ def test_refuses_other_arrays(array):
         feint.attack(array)
 
 
-def test_swapped_folders_lose_nothing(clean, tmp_path):
-    feint.attack(clean, tmp_path / "out")
+@pytest.mark.parametrize("history", ["plain", "eps 0", "attacked twice", "edited since", "a file added"])
+def test_swapped_folders_are_never_advised_to_overwrite(tmp_path, history):
+    clean, out = tmp_path / "clean", tmp_path / "out"
+    save(clean / "b.png")
+    feint.attack(clean, tmp_path / "first", method="noise")
+    source = tmp_path / "first" if history == "attacked twice" else clean
+    feint.attack(source, out, method="noise", eps=0 if history == "eps 0" else 8)
+    if history == "edited since":
+        save(clean / "b.png", random_pixels(seed=1))
+    if history == "a file added":
+        for folder in (clean, out):
+            save(folder / "a.png")
     before = contents(clean)
+    with pytest.raises(feint.FeintError, match="look swapped") as refusal:
+        feint.attack(out, clean)
+    assert "--overwrite" not in str(refusal.value) and contents(clean) == before
+
+
+def test_other_tools_files_are_replaced_only_if_asked(clean, tmp_path):
+    theirs = save(tmp_path / "out" / "a.png").read_bytes()
     with pytest.raises(feint.FeintError, match="--overwrite"):
-        feint.attack(tmp_path / "out", clean)
-    assert contents(clean) == before
-    feint.attack(tmp_path / "out", clean, overwrite=True)
-    assert contents(clean)["sub/b.c.png"] != before["sub/b.c.png"]
+        feint.attack(clean, tmp_path / "out")
+    assert contents(tmp_path / "out") == {"a.png": theirs}
+    assert feint.attack(clean, tmp_path / "out", overwrite=True).written == 2
 
 
 def test_never_writes_over_an_input(clean):
