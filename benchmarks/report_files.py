@@ -1,13 +1,13 @@
 """Writing a report as JSON, CSV or HTML."""
 
-import csv
-import io
 import json
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..submission.csv_text import csv_text
 from ..submission.errors import FeintError
-from ..submission.files import not_ours, write_whole
+from ..submission.files import check_destination_file, not_ours, write_whole
 from . import layout
 from .gallery import Exhibit
 from .report import Report
@@ -16,13 +16,10 @@ MARK = b"feint_score"  # stands near the start of all three
 
 
 def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
-    if len({path.resolve() for path in paths}) < len(paths):
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise FeintError("each report needs a file of its own")
     for path in paths:
-        if path.is_dir():
-            raise FeintError(f"{path} is a folder; name a file for the report")
-        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
-            raise FeintError(f"cannot write {path}: {blocker} is not a folder")
+        check_destination_file(path)
         if path.is_file() and not overwrite:
             with path.open("rb") as file:
                 if MARK not in file.read(128):
@@ -30,7 +27,7 @@ def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    write_whole(path, [text.encode(errors="backslashreplace")])
+    write_whole(path, [text.encode(errors="backslashreplace")], durable=True)
 
 
 def write_json(path: Path, report: Report) -> None:
@@ -60,14 +57,7 @@ def write_csv(path: Path, report: Report) -> None:
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-    _write(path, text.getvalue())
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    _write(path, csv_text(rows))
 
 
 def write_html(path: Path, report: Report, exhibits: Sequence[Exhibit]) -> None:

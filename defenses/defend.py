@@ -1,15 +1,14 @@
 """A defended classifier or ensemble, from a folder to the competition's result CSV."""
 
-import csv
-import io
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from ..submission.csv_text import csv_text
 from ..submission.errors import FeintError, Incomplete
-from ..submission.files import write_whole
+from ..submission.files import check_destination_file, write_whole
 from ..submission.images import Pixels, read_picture
 from ..submission.parallel import threaded_map
 from ..submission.plan import find_clean_images
@@ -33,10 +32,11 @@ def defend_folder(
 ) -> dict[str, int]:
     """Write `name,label` rows, and return them. The label has the highest mean probability."""
     names = find_clean_images(source)
+    check_destination_file(result)
     check_defender(classifiers, defense)
     base = classifiers[0].about.competition_base if label_base is None else label_base
     earlier = result.read_bytes() if result.exists() and not overwrite else None
-    if earlier is not None and earlier.count(b"\n") > len(names):
+    if earlier is not None and earlier.count(b"\n") > sum(1 + name.count("\n") for name in names):
         raise _differs(result)
 
     def read(name: str) -> tuple[str, Pixels] | None:
@@ -54,10 +54,10 @@ def defend_folder(
         labels |= {name: int(row.argmax()) + base for name, row in zip(batch, shares, strict=True)}
         progress(len(labels), len(names), "classifying")
 
-    content = _as_csv(labels)
+    content = csv_text(labels.items(), guard="./").encode(errors="surrogateescape")  # "./" names the same file
     if earlier not in (None, content):
         raise _differs(result)
-    write_whole(result, [content])
+    write_whole(result, [content], durable=True)
     if len(labels) < len(names):
         unread = len(names) - len(labels)
         raise Incomplete(f"{unread} of {len(names)} images could not be read; {result} has the rest", labels)
@@ -74,11 +74,3 @@ def check_defender(classifiers: Sequence[Classifier], defense: Defense) -> None:
 def _differs(result: Path) -> FeintError:
     """The format has no room for a stamp, and a file of true labels looks just the same."""
     return FeintError(f"{result} exists and holds something else; use --overwrite to replace it")
-
-
-def _as_csv(labels: dict[str, int]) -> bytes:
-    text = io.StringIO()
-    # "./" names the same file, and keeps a spreadsheet from reading the name as a formula.
-    rows = (("./" * (name.lstrip()[:1] in "=+-@") + name, label) for name, label in labels.items())
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode(errors="surrogateescape")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..classes import IMAGENET_CLASSES
 from ..errors import FeintError
-from ..files import not_ours, write_whole
+from ..files import check_destination_file, not_ours, write_whole
 from ..generator import Generator
 from .contract import check_image_name
 
@@ -28,6 +28,7 @@ def check_destination(archive: Path, images: tuple[str, str], overwrite: bool) -
         check_image_name(image)
     if archive.suffix != ".zip":
         raise FeintError(f"the archive's name must end in .zip, and {archive} does not")
+    check_destination_file(archive)
     if archive.exists() and not overwrite:
         with archive.open("rb") as file:
             file.seek(max(0, archive.stat().st_size - len(MARK)))
