@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .allocator import keep_buffers_in_heap
 from .budget import parse_eps
 from .errors import FeintError, Incomplete
 from .folder import attack_folder
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 def never_forfeit(job: Callable[[str], object]) -> None:
     """Run `job` on a device. A failing exit would cost the whole batch, so only a total loss gives one."""
+    keep_buffers_in_heap()
     logging.basicConfig(level=logging.INFO, format="feint: %(message)s")
     for device in ("cuda", "cpu") if has_cuda() else ("cpu",):
         try:

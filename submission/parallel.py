@@ -12,16 +12,23 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CGROUP = Path("/sys/fs/cgroup")
 
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Libraries count the host's cores, which oversubscribes a container with a CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def cpu_quota(cgroup: Path = CGROUP) -> int | None:
+    """The cores that a container may keep busy, if it has a quota."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
         if (cgroup / names[0]).exists():
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()
             if quota.isdigit():
-                return min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+                return math.ceil(int(quota) / int(period))
+    return None
+
+
+def usable_cores(cgroup: Path = CGROUP) -> int:
+    """Libraries count the host's cores, which oversubscribes a container with a CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, cpu_quota(cgroup) or cores)
 
 
 def threaded_map(function: Callable[[Item], Result], items: Iterable[Item], threaded: bool = True) -> Iterator[Result]:

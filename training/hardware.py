@@ -7,7 +7,7 @@ from typing import TypeVar
 import torch
 
 from ..submission.errors import FeintError, suggest
-from ..submission.parallel import usable_cores
+from ..submission.parallel import cpu_quota
 from ..submission.runtime import check_device
 
 Module = TypeVar("Module", bound=torch.nn.Module)
@@ -17,7 +17,8 @@ def choose_device(name: str) -> torch.device:
     check_device(name)
     if name == "cuda" and not torch.cuda.is_available():
         raise FeintError("CUDA is not available: PyTorch finds no GPU or no driver")
-    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
+    if (quota := cpu_quota()) and quota < torch.get_num_threads():
+        torch.set_num_threads(quota)
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
@@ -51,10 +52,19 @@ def describe(device: torch.device, dtype: torch.dtype) -> str:
 
 
 @contextmanager
+def keep_random_state() -> Iterator[None]:
+    """Put torch's generators back afterwards. `torch.manual_seed` reseeds every GPU's, even for work on the CPU."""
+    with torch.random.fork_rng(
+        range(torch.cuda.device_count() if torch.cuda.is_available() else 0), device_type="cuda"
+    ):
+        yield
+
+
+@contextmanager
 def training_scope() -> Iterator[None]:
     """Leave the caller's random numbers as they were, and say what to do when memory runs out."""
     try:
-        with torch.random.fork_rng(devices=[]):
+        with keep_random_state():
             yield
     except RuntimeError as error:
         if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):

@@ -7,6 +7,7 @@ from argparse import REMAINDER, SUPPRESS, RawDescriptionHelpFormatter
 
 import feint
 
+from ..submission.allocator import keep_buffers_in_heap
 from ..submission.errors import FeintError, cause, suggest
 from . import images, networks, submissions
 from .command import Parser
@@ -37,6 +38,7 @@ def main() -> None:
     if name not in COMMANDS:
         parser.error(f"no command '{name}'; {suggest(name, COMMANDS).removesuffix('?')}")
     show_messages()
+    keep_buffers_in_heap()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are cleared
     try:
         COMMANDS[name](name, words)
