@@ -2,19 +2,19 @@
 
 import re
 import shutil
-import stat
-import tarfile
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from ..errors import FeintError, cause
 from .contract import ARCHIVE_BYTES, UNPACKED_BYTES, Submission
+from .members import Member, folder_members, tar_members, zip_members
+from .scratch import temporary_folder
 
 MOST_MEMBERS = 200_000
-ENDING = re.compile(r"\.(zip|tar|tar\.gz)$")
+MOST_DEPTH = 100
+PATH_BYTES = 1024
+ENDING = re.compile(r"\.(zip|tar|tar\.gz)\Z")
 
 
 def submission_name(path: Path) -> str:
@@ -23,76 +23,86 @@ def submission_name(path: Path) -> str:
 
 @contextmanager
 def open_submission(path: Path) -> Iterator[Submission]:
-    """A temporary copy, which its code may write in. Unpacking makes every file executable, as the organisers' does."""
-    with TemporaryDirectory(prefix="feint-", ignore_cleanup_errors=True) as temporary:
-        folder = Path(temporary, "code").resolve()
+    """Unpack or copy a submission into a temporary folder, which lasts for the block."""
+    with temporary_folder() as temporary:
         try:
-            _copy(path, folder) if path.is_dir() else _unpack(path, folder)
+            _Unpacker(temporary / "code").unpack(_members(path))
+            submission = Submission.read(submission_name(path), _root(temporary / "code"))
         except FeintError:
             raise
         except Exception as error:  # each compression has errors of its own
             raise FeintError(f"the submission cannot be unpacked: {cause(error)}") from error
-        yield Submission.read(submission_name(path), _root(folder))
+        yield submission
 
 
-def _copy(path: Path, folder: Path) -> None:
-    _check_members((member.name, member.lstat().st_size) for member in path.rglob("*"))
-    shutil.copytree(path, folder, symlinks=True)
-
-
-def _unpack(path: Path, folder: Path) -> None:
+def _members(path: Path) -> Iterator[Member]:
+    if path.is_dir():
+        return folder_members(path)
     if not path.is_file():
         raise FeintError(f"{path} does not exist")
     if not ENDING.search(path.name):
         raise FeintError("an archive's name must end in .zip, .tar or .tar.gz")
     if path.stat().st_size > ARCHIVE_BYTES:
         raise FeintError(f"the archive is over the limit of {ARCHIVE_BYTES >> 30} GiB")
-    folder.mkdir()
-    links = (_unzip if path.suffix == ".zip" else _untar)(path, folder)
-    for member in folder.rglob("*"):
-        member.chmod(0o755)
-    for name, target in links.items():  # last, so that nothing is written through one
-        link = folder / name
-        if not link.parent.resolve().is_relative_to(folder):
-            raise _escapes(name)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(target)
+    return zip_members(path) if path.name.endswith(".zip") else tar_members(path)
 
 
-def _unzip(path: Path, folder: Path) -> dict[str, str]:
-    """Unpack all but the symbolic links, and return those."""
-    with zipfile.ZipFile(path) as archive:  # it reads no more than a member declares
-        members = archive.infolist()
-        _check_members((member.filename, member.file_size) for member in members)
-        links = {m.filename: m for m in members if stat.S_ISLNK(m.external_attr >> 16) and m.file_size < 4096}
-        archive.extractall(folder, [member for member in members if member.filename not in links])
-        return {name: archive.read(member).decode() for name, member in links.items()}
+class _Unpacker:
+    """Writes members into a new folder, within the limits. All can read them, since a container's user varies."""
 
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folders = {root.parent}
+        self.members = self.bytes = 0
 
-def _untar(path: Path, folder: Path) -> dict[str, str]:
-    with tarfile.open(path) as archive:
-        _check_members((member.name, member.size) for member in archive)
-        archive.extractall(folder, [member for member in archive if member.isfile() or member.isdir()], filter="data")
-        for member in archive:
-            if member.islnk():
-                _check_members([(member.linkname, 0)])
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / member.name).hardlink_to(folder / member.linkname)
-        return {member.name: member.linkname for member in archive if member.issym()}
+    def unpack(self, members: Iterable[Member]) -> None:
+        self._make_folder(self.root, listed=True)
+        symlinks = {}
+        for member in members:
+            path = self._place(member.name)
+            self._make_folder(path.parent)
+            self._count(member.size)
+            if member.kind == "folder":
+                self._make_folder(path, listed=True)
+            elif member.kind == "symlink":
+                symlinks[path] = member.target
+            elif member.kind == "hardlink":
+                self._link(path, self._place(member.target))
+            elif member.open:
+                path.unlink(missing_ok=True)
+                with member.open() as content, path.open("xb") as file:
+                    shutil.copyfileobj(content, file)
+                path.chmod(0o755 if member.executable else 0o644)
+        for path, target in symlinks.items():  # after every folder and file, so nothing is written through one
+            path.symlink_to(target)
 
+    def _link(self, path: Path, original: Path) -> None:
+        if path != original:
+            self._count(original.stat().st_size, members=0)  # each run's copy holds it twice
+            path.unlink(missing_ok=True)
+            path.hardlink_to(original)
 
-def _check_members(members: Iterable[tuple[str, int]]) -> None:
-    total = 0
-    for count, (name, size) in enumerate(members, 1):
-        total += size
-        if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:  # it splits at both slashes
-            raise _escapes(name)
-        if total > UNPACKED_BYTES or count > MOST_MEMBERS:
+    def _place(self, name: str) -> Path:
+        parts = PureWindowsPath(name).parts  # it splits at both slashes
+        if PureWindowsPath(name).anchor or ".." in parts:
+            raise FeintError(f"the archive's {name} would land outside its folder")
+        if len(parts) > MOST_DEPTH or len(name.encode(errors="replace")) > PATH_BYTES:
+            raise FeintError(f"the path {name[:40]}... is over {MOST_DEPTH} folders deep or {PATH_BYTES:,} bytes long")
+        return self.root / PurePosixPath(name)
+
+    def _make_folder(self, path: Path, listed: bool = False) -> None:
+        if path not in self.folders:
+            self._make_folder(path.parent)
+            self._count(0, members=0 if listed else 1)
+            path.mkdir(exist_ok=True)
+            path.chmod(0o755)
+            self.folders.add(path)
+
+    def _count(self, size: int, members: int = 1) -> None:
+        self.members += members
+        self.bytes += size
+        if self.bytes > UNPACKED_BYTES or self.members > MOST_MEMBERS:
             raise FeintError(f"the submission unpacks to over {UNPACKED_BYTES >> 30} GiB or {MOST_MEMBERS:,} files")
-
-
-def _escapes(name: str) -> FeintError:
-    return FeintError(f"the archive's {name} would land outside its folder")
 
 
 def _root(folder: Path) -> Path:
