@@ -1,15 +1,27 @@
 """Who may enter a contest, settled before any code runs."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..submission.contest.archive import open_submission, submission_name
 from ..submission.contest.contract import Submission
+from ..submission.contest.probe import NoSandbox
+from ..submission.contest.running import Failure, Runner
 from ..submission.errors import FeintError
 
 log = logging.getLogger(__name__)
+
+NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Entries:
+    runners: list[Runner]
+    left_out: dict[str, Failure]  # by name
 
 
 def check_entries(paths: Sequence[Path], out: Path, secrets: Sequence[Path], overwrite: bool) -> None:
@@ -30,17 +42,29 @@ def check_entries(paths: Sequence[Path], out: Path, secrets: Sequence[Path], ove
         raise FeintError(f"{out} is not a new or empty folder; use --overwrite to replace the results in it")
 
 
-def admit(paths: Sequence[Path], stack: ExitStack, has_targets: bool) -> list[Submission]:
-    """Unpack them for as long as `stack` lasts. An invalid one is named and left out."""
-    admitted = []
+def admit(paths: Sequence[Path], stack: ExitStack, runner_for: Callable[[Submission], Runner]) -> Entries:
+    """Unpack the submissions for as long as `stack` lasts. One that is invalid or cannot be run is left out."""
+    entries = Entries([], {})
     for path in paths:
+        name = submission_name(path)
         try:
-            admitted.append(stack.enter_context(open_submission(path)))
+            _check_name(name)
+            entries.runners.append(runner_for(stack.enter_context(open_submission(path))))
         except FeintError as error:
+            entries.left_out[name] = Failure("not_run" if isinstance(error, NoSandbox) else "invalid", str(error))
             log.error("%s: %s", path, error)
-    tracks = {submission.track for submission in admitted}
+    return entries
+
+
+def check_tracks(entries: Entries, has_targets: bool) -> None:
+    tracks = {runner.submission.track for runner in entries.runners}
     if "defense" not in tracks or len(tracks) < 2:
-        raise FeintError("a contest needs at least one valid attack and one valid defence")
+        raise FeintError("a contest needs at least one attack and one defence that are valid and can be run")
     if "targeted_attack" in tracks and not has_targets:
         raise FeintError("targeted attacks need the organisers' CSV as --labels, or --targets")
-    return admitted
+
+
+def _check_name(name: str) -> None:
+    """A submission's name becomes a folder's, and part of its opponents' log files'."""
+    if name in ("", ".", "..") or len(os.fsencode(name)) > NAME_BYTES:
+        raise FeintError(f"a submission's name has 1 to {NAME_BYTES} bytes and is not '.' or '..'; rename it")

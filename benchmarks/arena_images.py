@@ -67,8 +67,12 @@ class ArenaImages:
         with suppress(FeintError):
             return target_base(self.label_texts, self.labels, None, COMPETITION)  # by range or format
         first = Labels(self.labels.values[:BATCH], self.labels.bases)
-        for answers in clean_answers:
+        bases = set()
+        for answers in clean_answers:  # all, or one that counts wrongly could spoil the others' scores
             predicted = [answers.get(code, 0) for code in list(self.real_names)[:BATCH]]
             with suppress(FeintError):
-                return settle_base(first, np.array(predicted) - 1, COMPETITION)
-        raise FeintError(f"no defence shows whether {self.label_texts.origin} counts from 0 or 1; use --label-base")
+                bases.add(settle_base(first, np.array(predicted) - 1, COMPETITION))
+        if len(bases) != 1:
+            doubt = "the defences disagree on" if bases else "no defence shows"
+            raise FeintError(f"{doubt} whether {self.label_texts.origin} counts from 0 or 1; use --label-base")
+        return bases.pop()

@@ -103,24 +103,26 @@ def arena(
     progress: Progress = silent,
 ) -> Standings:
     """Play every attack against every defence, and write the organisers' CSV files into `out`."""
-    from .benchmarks.admission import admit, check_entries
+    from .benchmarks.admission import admit, check_entries, check_tracks
     from .benchmarks.arena import Arena
     from .benchmarks.arena_images import ArenaImages
     from .submission.budget import parse_eps
+    from .submission.contest.contract import check_time_limit
     from .submission.contest.running import Runner
     from .submission.contest.sandbox import check_choice, choose_sandbox
 
     paths, folder, levels = [*map(Path, submissions)], Path(out), parse_eps(eps)
     check_choice(sandbox)
+    check_time_limit(time_limit)
     check_entries(paths, folder, [Path(path) for path in (images, labels, targets) if path], overwrite)
     dataset = ArenaImages(Path(images), Path(labels), Path(targets) if targets else None, label_base, folder)
     with ExitStack() as stack:
-        admitted = admit(paths, stack, has_targets=dataset.targets is not None)
-        runners = [Runner(each, choose_sandbox(each, sandbox, gpu), levels, time_limit) for each in admitted]
-        for runner in runners:
+        entries = admit(paths, stack, lambda each: Runner(each, choose_sandbox(each, sandbox, gpu), levels, time_limit))
+        check_tracks(entries, has_targets=dataset.targets is not None)
+        for runner in entries.runners:
             log.info("%s runs under %s", runner.submission.name, runner.sandbox.description)
-        standings = Arena(runners, dataset, folder).play(progress)
+        standings = Arena(entries, dataset, folder).play(progress)
     standings.write(folder)
-    if len(admitted) < len(paths):
-        raise Incomplete(f"{len(paths) - len(admitted)} of {len(paths)} submissions were invalid", standings)
+    if shortfall := standings.shortfall():
+        raise Incomplete(shortfall, standings)
     return standings

@@ -2,7 +2,12 @@
 
 import json
 
+import numpy as np
+from pictures import save
+
 COPY = 'cp "$1"/*.png "$2"'
+# 1,500 folders deep, which is past both Python's recursion limit and the longest path.
+NEST = """python3 -Sc "import os; [(os.mkdir('deep'), os.chdir('deep')) for _ in range(1500)]" """
 
 
 def entrant(folder, script=COPY, track="attack", **changes):
@@ -27,3 +32,15 @@ END"""
 
 def answering(label):
     return f'for path in "$1"/*.png; do echo "$(basename "$path"),{label}"; done > "$2"'
+
+
+def coloured_images(folder):
+    """Write `images` and `labels.csv`: for each colour, a faint image that eps 16 can turn, and a strong one."""
+    rows = ["ImageId,TrueLabel,TargetClass"]
+    for channel, colour in enumerate(("red", "green", "blue")):
+        for lead in (10, 100):
+            pixel = np.uint8(100 + lead * np.eye(3)[channel])
+            save(folder / "images" / f"{colour}{lead}.png", np.tile(pixel, (299, 299, 1)))
+            rows.append(f"{colour}{lead},{channel + 1},{2 if colour == 'red' else 1}")
+    (folder / "labels.csv").write_text("\n".join(rows))
+    return folder / "images", folder / "labels.csv"

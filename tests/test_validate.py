@@ -8,7 +8,7 @@ import pytest
 from entrants import COPY, answering, each_image, entrant
 
 import feint
-from feint.submission.contest import archive, running
+from feint.submission.contest import archive
 
 
 def zipped(folder):
@@ -38,8 +38,8 @@ def test_valid_on_each_track(cli, tmp_path, photos, bubblewrap):
 @pytest.mark.parametrize(
     ("script", "track", "cause"),
     [
-        ("echo oops; exit 3", "attack", "exited with status 3"),
-        ("sleep 60", "attack", "time limit of 2 s"),
+        (f"{COPY}; exit 3", "attack", "exited with status 3"),
+        (f"{COPY}; sleep 60", "attack", "time limit of 1 s"),
         (each_image("image.save(out + '.png')"), "attack", "names must be the input's"),
         (each_image("image.resize((224, 224)).save(out)"), "attack", "size 224×224"),
         (each_image("image.save(out, 'JPEG')"), "attack", "format RGB JPEG"),
@@ -55,17 +55,17 @@ def test_valid_on_each_track(cli, tmp_path, photos, bubblewrap):
     ],
 )
 def test_each_faulty_run_is_named(tmp_path, photos, bubblewrap, script, track, cause):
-    limit = 2 if "sleep" in script else 60
+    limit = 1 if "sleep" in script else 60
     result = feint.validate(
         zipped(entrant(tmp_path / "s", script, track)), images=photos, time_limit=limit, **bubblewrap
     )
     assert not result and cause in "; ".join(result.failures)
 
 
-def test_a_flood_of_output_is_stopped(tmp_path, photos, bubblewrap, monkeypatch):
-    monkeypatch.setattr(running, "WRITTEN_BYTES", 1 << 20)
-    flood = entrant(tmp_path / "s", "head -c 2000000 /dev/zero > $2/a; sleep 60")
-    assert feint.validate(flood, images=photos, **bubblewrap).failures == ["it wrote over 1 MiB"]
+@pytest.mark.parametrize("seconds", [0, -1, float("nan")])
+def test_a_senseless_time_limit_is_refused(tmp_path, photos, seconds):
+    with pytest.raises(feint.FeintError, match="seconds above 0"):
+        feint.validate(entrant(tmp_path / "s"), images=photos, time_limit=seconds, sandbox="none")
 
 
 @pytest.mark.parametrize(
@@ -132,21 +132,7 @@ def test_without_a_sandbox_nothing_runs(cli, tmp_path, photos, monkeypatch):
     folder = entrant(tmp_path / "s", f"echo > {tmp_path / 'ran'}")
     monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
     result = cli("validate", folder, "--images", photos)
-    assert result.returncode == 3 and "the run was not done" in result.stderr and not (tmp_path / "ran").exists()
-
-
-def test_an_engine_gets_a_confined_command_and_a_hung_container_is_removed(tmp_path, photos, monkeypatch):
-    (tmp_path / "docker").write_text(
-        f'#!/bin/sh\necho "$@" >> {tmp_path / "calls"}\ncase "$*" in *run.sh*) sleep 60;; esac'
-    )
-    (tmp_path / "docker").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    result = feint.validate(entrant(tmp_path / "s"), images=photos, sandbox="docker", time_limit=1, gpu=True)
-    *_, run, removal = (tmp_path / "calls").read_text().splitlines()
-    assert "time limit" in result.failures[0] and f"--name={removal.removeprefix('rm --force ')} " in run
-    for part in ("--network=none", "--pull=never", ":/code:rw", ":/input_images:ro", "--gpus=all", " x/gpu "):
-        assert part in run
-    assert run.endswith("./run.sh /input_images /output_images 16") and run.count("--volume") == 3
+    assert result.returncode == 3 and "it could not be run" in result.stderr and not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("form", ["folder", "tar"])

@@ -12,6 +12,8 @@ from ..errors import FeintError, cause, suggest
 TRACKS = ("attack", "targeted_attack", "defense")
 BATCH = 100
 SECONDS_A_BATCH = 500.0
+MEMORY_BYTES = 24 << 30
+CPUS = 3.75
 ARCHIVE_BYTES = 8 << 30
 UNPACKED_BYTES = 16 << 30
 RESULT_BYTES = 10_000
@@ -69,6 +71,11 @@ def check_image_name(name: str) -> None:
         raise FeintError(f"'{name}' is not the name of a container image")
 
 
+def check_time_limit(seconds: float) -> None:
+    if not seconds > 0:
+        raise FeintError(f"the time limit is a number of seconds above 0, not {seconds:g}")
+
+
 def read_bounded(path: Path, limit: int) -> bytes:
     """A file that other people's code made. A link could lead to the user's files, and a pipe could hang."""
     try:
@@ -76,7 +83,7 @@ def read_bounded(path: Path, limit: int) -> bytes:
         if not stat.S_ISREG(facts.st_mode):
             raise FeintError(f"{path.name} is not a regular file")
         if facts.st_size > limit:
-            raise FeintError(f"{path.name} has {facts.st_size:,} bytes, over the limit of {limit:,}")
+            raise FeintError(f"{path.name} is over the limit of {limit:,} bytes")
         with path.open("rb") as file:
             return file.read(limit)
     except FileNotFoundError:

@@ -14,18 +14,21 @@ from ..images import FORMATS, SIDE, Pixels
 from .contract import RESULT_BYTES, RESULT_FILE, read_bounded
 
 IMAGE_BYTES = 4 << 20
+LONGEST_SIDE = 4096  # of an image that is resized
 
 
 def read_image(path: Path, *, strict: bool = False) -> Pixels:
-    """The organisers take any picture of the right size. `strict` holds it to the contract's RGB PNG."""
+    """Read an attack's image, resized if need be. `strict` takes only the contract's 299×299 RGB PNG."""
     content = read_bounded(path, IMAGE_BYTES)
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.size != (SIDE, SIDE):  # before decoding, which could take any amount of memory
+            # Before decoding, which could take any amount of memory and, for a large JPEG, of time.
+            resizable = not strict and image.format == "PNG" and max(image.size) <= LONGEST_SIDE
+            if image.size != (SIDE, SIDE) and not resizable:
                 raise FeintError(f"{path.name} has size {image.width}×{image.height}, not {SIDE}×{SIDE}")
             if strict and (image.format, image.mode) != ("PNG", "RGB"):
                 raise FeintError(f"{path.name} has format {image.mode} {image.format}, not RGB PNG")
-            return np.asarray(image.convert("RGB"))
+            return np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
     except FeintError:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds

@@ -1,34 +1,38 @@
-"""Running a submission on one batch, within its limits of time and space."""
+"""Running a submission on one batch, and telling its failures from the sandbox's."""
 
-import os
-import signal
-import subprocess
-import time
-from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Thread
-from typing import IO
+from typing import Literal
 
+from ..errors import cause
 from ..images import Picture, Pixels
 from ..label_files import TARGETS_FILE
 from ..png import encode_png
-from .contract import RESULT_FILE, UNPACKED_BYTES, Submission
-from .sandbox import Job, Sandbox
+from .contract import Submission
+from .job import Job, unique_name
+from .probe import complaint
+from .sandbox import Sandbox
+from .scratch import temporary_folder
+from .supervisor import Outcome, supervise
 
-WRITTEN_BYTES = 1 << 30
-LOG_LINES = 1000  # the last ones are kept
+
+@dataclass(frozen=True)
+class Failure:
+    """What went wrong. `not_run` is the sandbox's fault, and every other kind the submission's."""
+
+    kind: Literal["invalid", "not_run", "time_limit", "exit", "output"]
+    message: str
 
 
 @dataclass(frozen=True)
 class Run:
-    output: Path
-    seconds: float
+    output: Path  # the contract's files, as far as they were written
+    listing: Sequence[str]  # the names in its output folder
+    seconds: float | None  # None if it could not be run
     log: str
-    failure: str | None  # why the whole batch earns nothing
+    failure: Failure | None
 
 
 @dataclass(frozen=True)
@@ -40,60 +44,43 @@ class Runner:
 
     @contextmanager
     def run(self, images: Mapping[str, Pixels], targets: Mapping[str, int]) -> Iterator[Run]:
-        """The batch is written afresh from pixels, so it holds nothing else. The output lasts for the block."""
-        with TemporaryDirectory(prefix="feint-", ignore_cleanup_errors=True) as temporary:
-            source, output = Path(temporary, "input"), Path(temporary, "output")
-            source.mkdir()
+        """Run a fresh copy of the submission. The output lasts for the block."""
+        with temporary_folder() as folder:
+            job = Job(unique_name(), self.submission, self.eps, list(images), folder)
+            _write_batch(job, images, targets)
+            output = folder / "received"
             output.mkdir()
-            for name, pixels in images.items():
-                (source / name).write_bytes(b"".join(encode_png(Picture(pixels))))
-            if self.submission.track == "targeted_attack":
-                (source / TARGETS_FILE).write_text("".join(f"{name},{targets[name]}\n" for name in images))
-            last = [f"{{output}}/{RESULT_FILE}"] if self.submission.track == "defense" else ["{output}", str(self.eps)]
-            name = f"feint-{os.urandom(8).hex()}"
-            yield self._execute(Job(name, self.submission, source, output, ["{input}", *last]))
+            try:
+                outcome = supervise(self.sandbox.command(job), job, self.time_limit, output)
+            except OSError as error:
+                outcome = Outcome(log=cause(error))
+            finally:
+                self.sandbox.stop(job)
+            failure = self._failure(outcome)
+            seconds = None if failure and failure.kind == "not_run" else outcome.seconds
+            yield Run(output, outcome.listing, seconds, outcome.log, failure)
 
-    def _execute(self, job: Job) -> Run:
-        started = time.monotonic()
-        process = subprocess.Popen(
-            self.sandbox.command(job), cwd=self.submission.code, stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True,
-        )  # fmt: skip
-        lines: deque[bytes] = deque(maxlen=LOG_LINES)
-        listener = Thread(target=_listen, args=(process.stdout, lines), daemon=True)
-        listener.start()
-        try:
-            failure = self._watch(process, started, job)
-            seconds = time.monotonic() - started
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            self.sandbox.stop(job)
-        listener.join(5)  # unconfined code may leave a process that holds the pipe
-        return Run(job.output, seconds, b"".join(lines.copy()).decode(errors="replace"), failure)
-
-    def _watch(self, process: subprocess.Popen[bytes], started: float, job: Job) -> str | None:
-        while (left := started + self.time_limit - time.monotonic()) > 0:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(min(left, 0.25))
-            if _size(job.output) > WRITTEN_BYTES or _size(self.submission.code) > UNPACKED_BYTES + WRITTEN_BYTES:
-                return f"it wrote over {WRITTEN_BYTES >> 20} MiB"
-            if process.returncode is not None:
-                return f"it exited with status {process.returncode}" if process.returncode else None
-        return f"it ran past the time limit of {self.time_limit:g} s"
+    def _failure(self, outcome: Outcome) -> Failure | None:
+        # Never by exit status: an engine's own are 125 to 127, and a submission can give those too.
+        if not outcome.started:
+            return Failure("not_run", f"it could not be run: {complaint(outcome.log) or 'the sandbox did not start'}")
+        if not outcome.complete and (fault := self.sandbox.fault()):
+            return Failure("not_run", f"it could not be run: {fault}")
+        if outcome.timed_out:
+            return Failure("time_limit", f"it ran past the time limit of {self.time_limit:g} s")
+        if outcome.status:
+            return Failure("exit", f"it exited with status {outcome.status}")
+        if outcome.status is None or not outcome.complete:
+            return Failure("exit", "it broke off before its output was read")
+        return None
 
 
-def _listen(pipe: IO[bytes], lines: deque[bytes]) -> None:
-    with pipe:
-        while line := pipe.readline(1000):
-            lines.append(line)
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, folders, files in os.walk(folder):
-        for name in folders + files:
-            with suppress(OSError):
-                total += max(4096, Path(parent, name).lstat().st_size)
-    return total
+def _write_batch(job: Job, images: Mapping[str, Pixels], targets: Mapping[str, int]) -> None:
+    """Write the input afresh from pixels, so that it holds nothing else."""
+    job.input.mkdir()
+    for name, pixels in images.items():
+        (job.input / name).write_bytes(b"".join(encode_png(Picture(pixels))))
+    if job.submission.track == "targeted_attack":
+        (job.input / TARGETS_FILE).write_bytes("".join(f"{name},{targets[name]}\n" for name in images).encode())
+    for path in (job.input, *job.input.iterdir()):  # a container's user varies, and has no special rights
+        path.chmod(0o755 if path == job.input else 0o644)

@@ -12,10 +12,11 @@ from ..classes import IMAGENET_CLASSES
 from ..errors import FeintError
 from ..images import SIDE, Pixels, find_images, read_picture, resize
 from .archive import open_submission
-from .contract import BATCH, RESULT_FILE
+from .contract import BATCH, RESULT_FILE, check_time_limit
 from .outputs import read_image, read_result
-from .running import Runner
-from .sandbox import NoSandbox, check_choice, choose_sandbox
+from .probe import NoSandbox
+from .running import Run, Runner
+from .sandbox import check_choice, choose_sandbox
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ def validate(
     path: Path, images: Path | None, eps: int, time_limit: float, sandbox: str, gpu: bool = False
 ) -> Validation:
     check_choice(sandbox)
+    check_time_limit(time_limit)
     rng = np.random.default_rng(0)
     batch = {f"{rng.bytes(8).hex()}.png": pixels for pixels in _samples(images, rng)}
     targets = {name: int(rng.integers(1, IMAGENET_CLASSES + 1)) for name in batch}
@@ -50,12 +52,14 @@ def validate(
             runner = Runner(submission, choose_sandbox(submission, sandbox, gpu), eps, time_limit)
             with runner.run(batch, targets) as run:
                 result.sandbox, result.seconds, result.log = runner.sandbox.description, run.seconds, run.log
-                if run.failure:
-                    result.failures.append(run.failure)
+                if run.failure and run.failure.kind == "not_run":
+                    result.not_run = run.failure.message
+                elif run.failure:
+                    result.failures.append(run.failure.message)
                 elif submission.track == "defense":
                     result.failures += _check_labels(run.output, batch)
                 else:
-                    result.failures += _check_images(run.output, batch, eps)
+                    result.failures += _check_images(run, batch, eps)
     except NoSandbox as error:
         result.not_run = str(error)
     except FeintError as error:
@@ -70,19 +74,19 @@ def _samples(folder: Path | None, rng: np.random.Generator) -> list[Pixels]:
     return [resize(rng.integers(-64, 320, (6, 6, 3)).clip(0, 255).astype(np.uint8), SIDE, SIDE) for _ in range(BATCH)]
 
 
-def _check_images(output: Path, batch: Mapping[str, Pixels], eps: int) -> Iterator[str]:
+def _check_images(run: Run, batch: Mapping[str, Pixels], eps: int) -> Iterator[str]:
     """One line for each kind of fault."""
     faults: dict[str, list[str]] = {}
     for name, clean in batch.items():
         try:
-            if (linf := distances(read_image(output / name, strict=True), clean).max()) > eps:
+            if (linf := distances(read_image(run.output / name, strict=True), clean).max()) > eps:
                 raise FeintError(f"{name} is over the budget: it moves by {linf} levels at eps {eps}")
         except FeintError as error:
-            kind = " ".join(word for word in str(error).split()[1:3] if word.isalpha())
+            kind = " ".join(word for word in str(error).split()[1:5] if word.rstrip(":").isalpha())
             faults.setdefault(kind, []).append(str(error))
     for first, *others in faults.values():
         yield first + (f" (and {len(others)} more like it)" if others else "")
-    if stray := next((path.name for path in output.iterdir() if path.name not in batch), None):
+    if stray := next((name for name in run.listing if name not in batch), None):
         if faults:
             yield f"the output's names must be the input's, and {stray} is not"
         else:
