@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..submission.contest.archive import open_submission, submission_name
-from ..submission.contest.contract import Submission
-from ..submission.contest.probe import NoSandbox
-from ..submission.contest.running import Failure, Runner
-from ..submission.errors import FeintError
+from feint.submission.contest.archive import open_submission, submission_name
+from feint.submission.contest.contract import Submission
+from feint.submission.contest.probe import NoSandbox
+from feint.submission.contest.running import Failure, Runner
+from feint.submission.errors import FeintError
+from feint.submission.files import check_destination_path, lies_in
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class Entries:
 
 def check_entries(paths: Sequence[Path], out: Path, secrets: Sequence[Path], overwrite: bool) -> None:
     """`secrets` are the images and labels, which no submission may see."""
+    check_destination_path(out)
     names = [submission_name(path) for path in paths]
     for path, name in zip(paths, names, strict=True):
         if not path.exists():
@@ -33,10 +35,10 @@ def check_entries(paths: Sequence[Path], out: Path, secrets: Sequence[Path], ove
         if names.count(name) > 1:
             raise FeintError(f"two submissions are named {name}; rename one")
         for secret in (*secrets, out):
-            if secret.resolve().is_relative_to(path.resolve()):
+            if lies_in(secret, path):
                 raise FeintError(f"{secret} lies inside the submission {path}, which could then read it")
     for path in (*paths, *secrets):
-        if any(path.resolve().is_relative_to((out / part).resolve()) for part in ("adversarial", "logs")):
+        if any(lies_in(path, out / part) for part in ("adversarial", "logs")):
             raise FeintError(f"{path} lies where the contest would write; choose another --out")
     if out.exists() and not (out.is_dir() and (overwrite or not any(out.iterdir()))):
         raise FeintError(f"{out} is not a new or empty folder; use --overwrite to replace the results in it")

@@ -13,16 +13,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..submission.images import find_images, resize
-from ..training.apr.attack import SurrogateAttack
-from ..training.apr.autoencoder import Autoencoder
-from ..training.apr.recipe import SurrogateRecipe
-from ..training.apr.restoration import Restoration, rotate
-from ..training.checkpoint import Checkpoint
-from ..training.hardware import choose_device, describe, fastest_dtype
-from ..training.photos import Photos, to_unit
-from ..training.recipe import load_recipe
-from ..training.team import Team
+from feint.models.tensors import to_unit
+from feint.submission.attack import Example
+from feint.submission.images import find_images, resize
+from feint.training.apr.attack import SurrogateAttack
+from feint.training.apr.autoencoder import Autoencoder
+from feint.training.apr.recipe import SurrogateRecipe
+from feint.training.apr.restoration import Restoration, rotate
+from feint.training.checkpoint import Checkpoint
+from feint.training.hardware import choose_device, describe, fastest_dtype
+from feint.training.photos import Photos
+from feint.training.recipe import load_recipe
+from feint.training.team import Team
+
 from .timing import facts, side_by_side
 
 EPS = 25
@@ -70,7 +73,10 @@ def main(images: Path, batch_size: int = 4, steps: int = 12, repeats: int = 3) -
                 partial(learner.step, 0, batch, Team(place)),
                 partial(plain_step, trained, optimizer, clean),
             ),
-            "attack": (partial(attack.batch, [*batch.cpu().numpy()], EPS), partial(plain_attack, frozen, clean, steps)),
+            "attack": (
+                partial(attack.perturb, [*map(Example, batch.cpu().numpy())], EPS),
+                partial(plain_attack, frozen, clean, steps),
+            ),
         }
         times = {name: side_by_side(*pair, repeats) for name, pair in jobs.items()}
     found = {"device": describe(place, dtype), "batch_size": batch_size, "attack_steps": steps, "seconds": times}

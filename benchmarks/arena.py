@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..submission.budget import enforce
-from ..submission.contest.outputs import read_image, read_result
-from ..submission.contest.running import Failure, Run, Runner
-from ..submission.errors import FeintError
-from ..submission.files import write_whole
-from ..submission.images import Picture, Pixels
-from ..submission.plan import output_name
-from ..submission.png import encode_png
-from ..submission.progress import Progress
+from feint.submission.budget import project
+from feint.submission.contest.outputs import read_image, read_result
+from feint.submission.contest.running import Failure, Run, Runner
+from feint.submission.errors import FeintError
+from feint.submission.files import write_whole
+from feint.submission.images import Picture, Pixels
+from feint.submission.plan import output_name
+from feint.submission.png import encode_png
+from feint.submission.progress import Progress
+
 from .admission import Entries
 from .arena_images import ArenaImages, code_name
 from .standings import Standings, Turn
@@ -70,7 +71,7 @@ class Arena:
         with attack.run(clean, targets) as run:
             for name in clean if run.seconds is not None else ():
                 try:
-                    images[name] = enforce(clean[name], read_image(run.output / name), attack.eps)
+                    images[name] = project(clean[name], read_image(run.output / name), attack.eps)
                 except FeintError as error:
                     faults.append(str(error))
         fault = f"{len(faults)} images earn nothing: {faults[0]}" if faults else None

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..defenses.classifier import About
-from ..submission.classes import IMAGENET_CLASSES
-from ..submission.contest.contract import BATCH
-from ..submission.errors import FeintError
-from ..submission.images import SIDE, Pixels, read_picture
-from ..submission.labels import Labels, resolve, settle_base, target_base
-from ..submission.parallel import threaded_map
-from ..submission.plan import by_output_name, find_clean_images
+from feint.models.classifier import ModelInfo
+from feint.submission.classes import IMAGENET_CLASSES
+from feint.submission.contest.contract import BATCH
+from feint.submission.errors import FeintError
+from feint.submission.images import SIDE, Pixels, read_picture
+from feint.submission.labels import Labels, resolve, settle_base, target_base
+from feint.submission.parallel import threaded_map
+from feint.submission.plan import by_output_name, find_clean_images
+
 from .truth import TruthFiles
 
-COMPETITION = About("the competition", IMAGENET_CLASSES, None, {}, "hub")
+COMPETITION = ModelInfo("the competition", IMAGENET_CLASSES, None, {}, "hub")
 
 
 def code_name(text: str) -> str:

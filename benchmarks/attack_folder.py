@@ -5,17 +5,20 @@ from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
 
-from ..defenses.classifier import About
-from ..submission.budget import distances, enforce
-from ..submission.errors import FeintError
-from ..submission.images import Pixels, find_images, read_picture
-from ..submission.plan import by_output_name, output_name
-from ..submission.png import Stamp, read_stamp
-from .models import is_among
+from feint.models.catalog import is_among
+from feint.models.classifier import ModelInfo
+from feint.submission.budget import DEFAULT_EPS, distances, linf, project
+from feint.submission.errors import FeintError
+from feint.submission.images import Pixels, find_images, read_picture
+from feint.submission.plan import by_output_name, output_name
+from feint.submission.png import Stamp, read_stamp
+
+CONTROL = "noise control"
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Entry:
 
 
 class AttackFolder:
-    def __init__(self, folder: Path, name: str, clean_names: list[str], eps: int) -> None:
-        self.folder, self.name, self.eps = folder, name, eps
+    def __init__(self, folder: Path, name: str, clean_names: list[str], eps: int | None) -> None:
+        self.folder, self.name = folder, name
         self.key = ("folder", name)  # for its predictions, even if it is named "clean"
         wanted = set(map(output_name, clean_names))
         # Some tools keep the extension, and some add .png to it.
@@ -40,10 +43,21 @@ class AttackFolder:
         self.files |= {key: file for key, file in files.items() if key in wanted}
         if not self.files:
             raise FeintError(f"no image in {folder} has the name of a clean image, such as {clean_names[0]}")
+        self.budgets = self._stamped_budgets(clean_names) if eps is None else dict.fromkeys(clean_names, eps)
+        self.control = CONTROL  # the group of noisy images that has the same budgets
         self.failed: dict[str, str] = {}
         self.over_budget: dict[str, int] = {}
         self.stamps: list[Stamp | None] = []  # each different one, less what is an image's own
         self.linf, self.sums, self.digest = 0, Counter[str](), sha256()
+
+    def _stamped_budgets(self, names: list[str]) -> dict[str, int]:
+        """An image with no stamp gets the most common eps of those that have one."""
+        stamps = ((key, read_stamp(self.folder / file) or {}) for key, file in self.files.items())
+        found = {
+            key: stamp["eps"] for key, stamp in stamps if type(stamp.get("eps")) is int and 0 <= stamp["eps"] < 256
+        }
+        usual = mode(found.values() or [DEFAULT_EPS])
+        return {name: found.get(output_name(name), usual) for name in names}
 
     def read(self, name: str, clean: Pixels) -> Entry:
         """Safe to call from several threads. `record` must follow, in the images' order."""
@@ -56,18 +70,20 @@ class AttackFolder:
             return Entry(None, "unreadable")
         if picture.pixels.shape != clean.shape:
             return Entry(None, "of another size")
-        linf = int(distances(picture.pixels, clean).max())
-        pixels = picture.pixels if linf <= self.eps else enforce(clean, picture.pixels, self.eps)
-        squared_error = float(np.square(distances(pixels, clean), dtype=np.uint16).sum(dtype=np.int64))
-        return Entry(pixels, "", linf, squared_error, picture.digest(), read_stamp(path))
+        largest, eps = linf(picture.pixels, clean), self.budgets[name]
+        pixels = picture.pixels if largest <= eps else project(clean, picture.pixels, eps)
+        squares = (np.square(band, dtype=np.uint16).sum(dtype=np.int64) for band in distances(pixels, clean))
+        return Entry(pixels, "", largest, float(sum(squares)), picture.digest(), read_stamp(path))
 
     def record(self, name: str, entry: Entry) -> None:
         if entry.pixels is None:
             self.failed[name] = entry.problem
             return
-        if entry.linf > self.eps:
+        if entry.linf > self.budgets[name]:
             self.over_budget[name] = entry.linf
-        stamp = entry.stamp and {key: value for key, value in entry.stamp.items() if key not in ("input", "target")}
+        stamp = entry.stamp and {
+            key: value for key, value in entry.stamp.items() if key not in ("input", "target", "label")
+        }
         if stamp not in self.stamps:
             self.stamps.append(stamp)
         self.linf = max(self.linf, entry.linf)
@@ -75,11 +91,11 @@ class AttackFolder:
         self.sums.update({"squared_error": entry.squared_error, "l2": math.sqrt(entry.squared_error)})
         self.digest.update(entry.digest.encode())
 
-    def access(self, model: About) -> str:
+    def access(self, model: ModelInfo) -> str:
         stamps = [stamp for stamp in self.stamps if stamp]
         if any(model.facts["sha256"] in stamp.get("weights", ()) for stamp in stamps):
             return "white-box"
-        if any(is_among(model, stamp.get("sources", ())) for stamp in stamps):
+        if any(is_among(model.name, stamp.get("sources", ())) for stamp in stamps):
             # Users' modules and files often share a name, and their weights would have matched.
             return "unknown" if model.origin in ("module", "file") else "white-box"
         # A user's model may be a source in another form: an export of theirs, or of an ImageNet model.
@@ -94,6 +110,8 @@ class AttackFolder:
             "name": self.name,
             "sha256": self.digest.hexdigest(),
             "made_by": [stamp or {"attack": "unknown"} for stamp in self.stamps],
+            "eps": sorted({*self.budgets.values()}),
+            "control": self.control,
             "linf": self.linf,
             "l2": sums["l2"] / sums["images"] if sums["images"] else None,
             "psnr": 10 * math.log10(255**2 * sums["values"] / error) if error else None,

@@ -25,7 +25,7 @@ def _software() -> str:
     """The libraries and all of feint's own code, since a change in either can change a prediction."""
     package = Path(__file__).parents[1]
     digest = sha256(json.dumps(library_versions()).encode())
-    for part in ("submission", "defenses", "training", "benchmarks"):
+    for part in ("submission", "models", "models/loaders", "defenses", "training", "benchmarks"):
         for path in sorted((package / part).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -3,17 +3,16 @@
 import sys
 from pathlib import Path
 
-from ..submission.attack import Attack
-from ..submission.folder import attack_folder
-from ..submission.images import Pixels
-from ..submission.plan import plan_outputs
+from feint.submission.attack import Attack, Candidate, Example
+from feint.submission.folder import attack_folder
+from feint.submission.plan import plan_outputs
 
 
 class Unchanged(Attack):
     identity = {"attack": "unchanged"}
 
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        return pixels
+    def propose(self, example: Example, eps: int) -> Candidate:
+        return example.pixels
 
 
 if __name__ == "__main__":

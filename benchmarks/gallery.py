@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..defenses.classifier import Classifier
-from ..submission.images import SIDE, Pixels
+from feint.models.classifier import Classifier
+from feint.submission.budget import bands
+from feint.submission.images import SIDE, Pixels, resize
 
 PICTURES = 6  # for each attack
 
@@ -28,19 +29,20 @@ def evenly_spaced(names: list[str]) -> set[str]:
 
 def pictures(clean: Pixels, adversarial: Pixels, eps: int) -> list[Pixels]:
     """Thumbnails of the clean image, the perturbation and the result."""
-    change = 128 + (adversarial.astype(np.int16) - clean) * 127 // max(eps, 1)
-    images = [Image.fromarray(pixels) for pixels in (clean, change.astype(np.uint8), adversarial)]
-    for image in images:
-        image.thumbnail((SIDE, SIDE))
-    return [np.asarray(image) for image in images]
+    change = np.empty_like(clean)
+    for before, after, into in bands(clean, adversarial, change):
+        into[:] = 128 + (after.astype(np.int16) - before) * 127 // max(eps, 1)
+    height, width = (max(1, side * SIDE // max(SIDE, *clean.shape[:2])) for side in clean.shape[:2])
+    return [resize(pixels, width, height) for pixels in (clean, change, adversarial)]
 
 
 def attention(models: Sequence[Classifier], clean: Pixels, adversarial: Pixels) -> list[tuple[str, Pixels]]:
     """Grad-CAM before and after, of the first CNN from the zoo."""
-    for model in (classifier.model for classifier in models if hasattr(classifier, "model")):
-        from ..training.attention import has_feature_map, with_attention
+    for model in (model for model in models if model.info.origin in ("hub", "file")):
+        from feint.models.grad_cam import has_feature_map, with_attention
+        from feint.models.torch_model import TorchModel
 
-        if has_feature_map(model):
+        if isinstance(model, TorchModel) and has_feature_map(model):
             stages = {"clean": clean, "attacked": adversarial}
             return [(f"{model.name} looks: {stage}", with_attention(model, pixels)) for stage, pixels in stages.items()]
     return []

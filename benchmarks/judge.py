@@ -1,20 +1,22 @@
 """One scoring from start to finish, in one process or in a launcher's team."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..submission.errors import FeintError, Incomplete, suggest
-from ..submission.parallel import under_launcher
-from ..submission.progress import Progress, silent
+from feint.models.catalog import HELD_OUT
+from feint.models.registry import load_classifiers
+from feint.submission.errors import FeintError, Incomplete, suggest
+from feint.submission.parallel import under_launcher
+from feint.submission.progress import Progress, silent
+
 from . import layout, report_files
 from .cache import Cache, default_cache
 from .exhibits import exhibits
-from .models import open_classifiers
 from .predictions import Predictions
-from .protocol import HELD_OUT
 from .report import Report, build_report, preamble
 from .scoring import Scoring
 from .tasks import TASKS
@@ -33,8 +35,8 @@ class Judge:
         self.predictions: Predictions | None = None
         self.team = None
         if under_launcher():
-            from ..training.hardware import choose_device
-            from ..training.team import join_team
+            from feint.training.hardware import choose_device
+            from feint.training.team import join_team
 
             self.team = join_team(choose_device(device))
         self.leads = self.team is None or self.team.leads
@@ -43,12 +45,10 @@ class Judge:
     def classification(self, labels: Path | None, targets: Path | None, base: int | None, cache: bool) -> Report:
         scoring, team = self.scoring, self.team
         truth = TruthFiles(labels, targets, base, scoring.names)
-        classifiers = open_classifiers(HELD_OUT if self.models is None else self.models, self.device, self.precision)
-        truth.check([model.about for model in classifiers], scoring.clean)
+        classifiers = load_classifiers(HELD_OUT if self.models is None else self.models, self.device, self.precision)
+        truth.check([model.info for model in classifiers], scoring.clean)
         if team:
-            team.check_alike(
-                [scoring.names, [model.about.facts["sha256"] for model in classifiers]], "images or models"
-            )
+            team.check_alike([scoring.names, [model.info.facts["sha256"] for model in classifiers]], "images or models")
         with closing(Cache(default_cache() if cache else None)) as kept:
             self.predictions = Predictions(classifiers, kept, scoring.seed)
             scoring.classify(self.predictions, self.progress, *((team.rank, team.size) if team else ()))
@@ -65,7 +65,7 @@ class Judge:
         model, annotations = TASKS[task]
         if not labels or aimed:
             raise FeintError(f"--task {task} needs --labels, {annotations}, and takes no --targets or --label-base")
-        from .tasks.run import check_defenses, open_victims, score_task
+        from feint.benchmarks.tasks.run import check_defenses, open_victims, score_task
 
         check_defenses(task, self.scoring.defenses)
         victims = open_victims(task, self.models or [model], labels, self.scoring.names, self.device, self.precision)
@@ -77,12 +77,19 @@ class Judge:
             return
         for warning in layout.warnings(report):
             log.warning("%s", warning)
-        if "json" in files:
-            report_files.write_json(files["json"], report)
-        if "csv" in files:
-            report_files.write_csv(files["csv"], report)
-        if "html" in files:
-            report_files.write_html(files["html"], report, exhibits(self.scoring, self.predictions))
+        writers: dict[str, Callable[[Path, Report], None]] = {
+            "json": report_files.write_json,
+            "csv": report_files.write_csv,
+            "html": partial(report_files.write_html, exhibits=exhibits(self.scoring, self.predictions)),
+        }
+        unwritten = []
+        for kind, path in files.items():
+            try:
+                writers[kind](path, report)
+            except FeintError as error:
+                unwritten.append(str(error))
+        if unwritten:
+            raise Incomplete("; ".join(unwritten), report)
         refused = [model["name"] for model in report["models"] if model["labels_refused"]]
         if refused and labelled:  # and not for class folders that nobody asked to use
             raise Incomplete(f"the labels were refused for {', '.join(refused)}", report)

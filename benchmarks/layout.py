@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from .rates import Row
 from .report import Report
-from .scoring import CONTROL
 
 COLUMNS = {
     "fooling_rate": "fooled",
@@ -18,8 +17,8 @@ COLUMNS = {
 }
 LEGEND = (
     "All in %, with the 95% interval of the first. Fooled: the answer differs from the clean answer behind the "
-    "same defence. By noise: the same for random signs at this eps. Error: not the true label. Success: errors "
-    "among the images first classified correctly. A mean leaves out white-box models."
+    "same defence. By noise: the same for random signs at this eps. Error: not the true label, when clean or "
+    "attacked. Success: errors among the images first classified correctly. A mean leaves out white-box models."
 )
 METRICS = {
     "detection": ("map", "mAP", "COCO's mean average precision, over IoU 0.5 to 0.95"),
@@ -55,11 +54,20 @@ def lead(row: Row, key: str) -> str:
     return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in (row[key], *row[f"{key}_interval"])))
 
 
+def _control(report: Report, attack: str) -> str:
+    return next(str(each["control"]) for each in report["attacks"] if each["name"] == attack)
+
+
+def budgets(attack: Row) -> str:
+    low, high = attack["eps"][0], attack["eps"][-1]
+    return f"eps {low}" if low == high else f"eps {low} to {high}"
+
+
 def rows_with_means(report: Report, attack: str, defense: str) -> list[Row]:
     def among(rows: list[Row], name: str) -> list[Row]:
         return [row for row in rows if (row["attack"], row["defense"]) == (name, defense)]
 
-    noise = {row["model"]: row["fooling_rate"] for row in among(report["control"], CONTROL)}
+    noise = {row["model"]: row["fooling_rate"] for row in among(report["control"], _control(report, attack))}
     rows = [row | {"noise": noise.get(row["model"])} for row in among(report["results"], attack)]
     for mean in among(report["means"], attack)[:1] if len(rows) > 1 else ():
         by_noise = sum(noise[model] for model in mean["models"]) / len(mean["models"]) if noise else None
@@ -80,7 +88,7 @@ def tables(report: Report) -> Iterator[Table]:
         sizes = [f"L∞ {attack['linf']}", f"L2 {attack['l2'] or 0:.0f}"]
         sizes += [f"PSNR {attack['psnr']:.1f} dB"] if attack["psnr"] else []
         yield Table(
-            f"{attack['name']}: {report['images']['n']} images, eps {report['eps']} ({', '.join(sizes)})",
+            f"{attack['name']}: {report['images']['n']} images, {budgets(attack)} ({', '.join(sizes)})",
             ["defence", "model", "access", *header],
             blocks,
         )
@@ -107,7 +115,11 @@ def _rates(report: Report, attack: str) -> tuple[list[str], list[list[list[str]]
 
 def _task_figures(report: Report, attack: str) -> tuple[list[str], list[list[list[str]]]]:
     key, title, _ = METRICS[report["task"]]
-    noise = {(row["defense"], row["model"]): row[key] for row in report["control"]}
+    noise = {
+        (row["defense"], row["model"]): row[key]
+        for row in report["control"]
+        if row["attack"] == _control(report, attack)
+    }
 
     def cells(row: Row) -> list[str]:
         figures = row[f"clean_{key}"], row[key], noise.get((row["defense"], row["model"]))
@@ -125,20 +137,21 @@ def _cells(row: Row, keys: list[str]) -> list[str]:
 
 def warnings(report: Report) -> Iterator[str]:
     """What makes a figure suspect."""
-    eps = report["eps"]
     for attack in report["attacks"]:
-        name = attack["name"]
+        name, eps = attack["name"], attack["eps"][0]
         if attack["failed"]:
             named = _some([f"{image} ({problem})" for image, problem in attack["failed"].items()])
             yield f"{name}: {len(attack['failed'])} counted as failures: {named}"
         if attack["over_budget"]:
             named = _some(list(attack["over_budget"]))
             count = len(attack["over_budget"])
-            yield f"{name}: {count} over the budget (up to {attack['linf']}) and clipped to eps {eps}: {named}"
+            yield f"{name}: {count} over the budget (up to {attack['linf']}) and clipped to {budgets(attack)}: {named}"
         if lower := [made["eps"] for made in attack["made_by"] if made.get("eps", eps) < eps]:
-            yield f"{name} was made at eps {lower[0]}; add --eps {lower[0]}, or the noise control gets more than it did"
+            yield f"{name} was made at eps {lower[0]}; leave out --eps, or the noise control gets more than it did"
         if attack["l2"] == 0 and eps:
             yield f"{name}: its images are the same as the clean ones"
+    if len({tuple(attack["eps"]) for attack in report["attacks"]}) > 1:
+        yield "the attacks have different budgets, so a lead does not show that one is better"
     if len(report["attacks"]) > 1 and report.get("differences") == []:
         yield "the attacks are not compared, because each model is white-box to one of them"
     yield from dict.fromkeys(model["labels_refused"] for model in report["models"] if model["labels_refused"])

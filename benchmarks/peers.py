@@ -14,12 +14,12 @@ import timm
 import torch
 import torchattack
 
-from ..submission.images import Pixels, find_images, read_picture
-from ..training.baselines import GradientAttack
-from ..training.classifier import to_tensor
-from ..training.zoo import load_models
-from .models import open_classifiers
-from .protocol import HELD_OUT
+from feint.models.catalog import HELD_OUT
+from feint.models.registry import load_classifiers, load_models
+from feint.models.tensors import to_tensor
+from feint.submission.images import Pixels, find_images, read_picture
+from feint.training.baselines import GradientAttack
+
 from .timing import facts
 
 EPS = 16
@@ -37,7 +37,7 @@ def main(images: Path, count: int = 40, source: str = "mobilenetv2_100.ra_in1k")
     clean = [read_picture(images / name).pixels for name in find_images(images)[:count]]
     (model,) = load_models([source], "cpu", "auto")
     plain = timm.create_model(source, pretrained=True).eval().requires_grad_(False)
-    victims = open_classifiers(HELD_OUT, "cpu", "auto")
+    victims = load_classifiers(HELD_OUT, "cpu", "auto")
     before = [victim.logits(clean).argmax(1) for victim in victims]
 
     def normalise(batch: torch.Tensor) -> torch.Tensor:
@@ -45,7 +45,7 @@ def main(images: Path, count: int = 40, source: str = "mobilenetv2_100.ra_in1k")
 
     def theirs(method: str, pixels: Pixels) -> Pixels:
         kind, options = PEERS[method]
-        batch = to_tensor([pixels], model.mean.device)
+        batch = to_tensor([pixels], model.device)
         result = kind(plain, normalise, "cpu", eps=EPS / 255, **options)(batch, plain(normalise(batch)).argmax(1))
         return (255 * result[0].detach()).round().byte().permute(1, 2, 0).numpy()
 

@@ -7,9 +7,10 @@ from hashlib import sha256
 import numpy as np
 from numpy.typing import NDArray
 
-from ..defenses.chain import Defense
-from ..defenses.classifier import Classifier, probabilities
-from ..submission.images import Pixels
+from feint.defenses.chain import Defense
+from feint.models.classifier import Classifier, probabilities
+from feint.submission.images import Pixels
+
 from .cache import Cache, cache_key
 
 Ranking = NDArray[np.int32]  # images × TOP classes, the best first
@@ -29,12 +30,14 @@ class Predictions:
     def add(self, group: object, images: Sequence[tuple[str, Pixels | None]], defenses: Sequence[Defense]) -> None:
         """Classify the next images of a group, each given with the name that seeds its defence."""
         present = [(name, pixels) for name, pixels in images if pixels is not None]
-        digests = [(name, pixels.shape, sha256(pixels.tobytes()).hexdigest()) for name, pixels in present]
+        digests = [
+            (name, pixels.shape, sha256(np.ascontiguousarray(pixels).data).hexdigest()) for name, pixels in present
+        ]
         absent = np.full(TOP, ABSENT, np.int32).tobytes()
         for identity, defense in {_identity(defense): defense for defense in defenses}.items():
             for model, answers in zip(self.models, self._rank(present, digests, defense), strict=True):
                 rows = iter(answers)
-                store = self.rankings[group, identity, model.about.name]
+                store = self.rankings[group, identity, model.info.name]
                 store += b"".join(absent if pixels is None else next(rows) for _, pixels in images)
 
     def get(self, group: object, defense: Defense, model: str) -> Ranking:
@@ -47,10 +50,10 @@ class Predictions:
 
     def _rank(self, images: list[tuple[str, Pixels]], digests: Sequence[object], defense: Defense) -> list[list[bytes]]:
         keys = [
-            [cache_key(model.about.name, model.about.facts, defense.key, self.seed, digest) for digest in digests]
+            [cache_key(model.info.name, model.info.facts, defense.key, self.seed, digest) for digest in digests]
             for model in self.models
         ]
-        keeps = [model.about.cacheable and defense.key is not None for model in self.models]
+        keeps = [model.info.cacheable and defense.key is not None for model in self.models]
         known = self.cache.get(key for row, keep in zip(keys, keeps, strict=True) if keep for key in row)
         places = {name: index for index, (name, _) in enumerate(images)}
         to_do = [image for image in images if any(row[places[image[0]]] not in known for row in keys)]

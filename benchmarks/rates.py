@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..defenses.chain import Defense
-from ..defenses.classifier import About
+from feint.defenses.chain import Defense
+from feint.models.classifier import ModelInfo
+
 from .predictions import ABSENT, Ranking
 from .truth import Truth
 
@@ -40,7 +41,9 @@ def _without(ranking: Ranking, ignored: int | None) -> Ranking:
     return np.take_along_axis(ranking, order, 1)[:, :5]
 
 
-def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, truth: Truth) -> tuple[Row, Outcomes]:
+def cell(
+    clean: Ranking, adversarial: Ranking, defense: Defense, model: ModelInfo, truth: Truth
+) -> tuple[Row, Outcomes]:
     """Both rankings are from behind the defence. An absent image is a failure of the attack."""
     ignored = _most_common(adversarial[:, 0])[0] if defense.ignored == "most common" else defense.ignored
     clean, adversarial = _without(clean, ignored), _without(adversarial, ignored)
@@ -49,10 +52,13 @@ def cell(clean: Ranking, adversarial: Ranking, defense: Defense, model: About, t
     outcomes = {"fooling_rate": present & (after != before)}
     row: Row = {"n": len(after), **_rate("fooling_rate", outcomes["fooling_rate"])}
     if truth.labels is not None:
-        right, wrong = before == truth.labels, present & (after != truth.labels)
+        # An image that was wrong when clean stays an error, even if the attack happens to mend it.
+        right = before == truth.labels
+        wrong = ~right | (present & (after != truth.labels))
         row |= _rate("clean_accuracy", right) | _rate("error_rate", wrong)
         if model.classes > 5:
-            row |= _rate("top5_error_rate", present & (adversarial != truth.labels[:, None]).all(1))
+            missed_before, missed = ((ranking != truth.labels[:, None]).all(1) for ranking in (clean, adversarial))
+            row |= _rate("top5_error_rate", missed_before | (present & missed))
         row |= {"n_correct": int(right.sum()), **_rate("success_rate", wrong[right])}
     if truth.targets is not None:
         outcomes["target_hit_rate"] = after == truth.targets

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from ..defenses.chain import Defense
-from ..defenses.classifier import About
+from feint.defenses.chain import Defense
+from feint.models.classifier import ModelInfo
+
 from .attack_folder import AttackFolder
 from .cache import library_versions
 from .predictions import Predictions
 from .rates import Outcomes, Row, black_box_mean, cell, difference
-from .scoring import CONTROL, UNDEFENDED, Scoring
+from .scoring import UNDEFENDED, Scoring
 from .truth import TruthFiles
 
 Report = dict[str, Any]
@@ -24,7 +25,7 @@ def preamble(scoring: Scoring) -> Report:
     return {
         "feint_score": FORMAT,
         "task": "classification",
-        "eps": scoring.eps,
+        "eps": max(max(attack.budgets.values()) for attack in scoring.attacks),
         "seed": scoring.seed,
         "images": {
             "n": len(scoring.scored),
@@ -38,7 +39,7 @@ def preamble(scoring: Scoring) -> Report:
 
 
 def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthFiles) -> Report:
-    models = [model.about for model in predictions.models]
+    models = [model.info for model in predictions.models]
     truths = {
         model.name: truth_files.settle(scoring.scored, model, predictions.get("clean", UNDEFENDED, model.name)[:, 0])
         for model in models
@@ -46,12 +47,14 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
 
     outcomes: dict[tuple[object, str], dict[str, Outcomes]] = defaultdict(dict)  # by attack, defence and unseen model
 
-    def row(attack: AttackFolder | None, defense: Defense, model: About) -> Row:
-        rankings = (
-            predictions.get(group, defense, model.name) for group in ("clean", attack.key if attack else CONTROL)
+    def row(attack: AttackFolder | str, defense: Defense, model: ModelInfo) -> Row:
+        key, name, access = (
+            (attack, attack, "black-box")
+            if isinstance(attack, str)
+            else (attack.key, attack.name, attack.access(model))
         )
-        names = {"attack": attack.name if attack else CONTROL, "model": model.name, "defense": defense.name}
-        access = attack.access(model) if attack else "black-box"
+        rankings = (predictions.get(group, defense, model.name) for group in ("clean", key))
+        names = {"attack": name, "model": model.name, "defense": defense.name}
         figures, outcome = cell(next(rankings), next(rankings), defense, model, truths[model.name])
         if access != "white-box":
             outcomes[attack, defense.name][model.name] = outcome
@@ -66,7 +69,7 @@ def build_report(scoring: Scoring, predictions: Predictions, truth_files: TruthF
                 names = {"attack": first.name, "over": other.name, "defense": defense.name, "models": shared}
                 yield names | difference([ours[name] for name in shared], [theirs[name] for name in shared])
 
-    groups = [*scoring.attacks, *[None] * scoring.control]
+    groups: list[AttackFolder | str] = [*scoring.attacks, *scoring.controls]
     blocks = [[row(attack, d, model) for model in models] for attack in groups for d in scoring.defenses]
     attacked = len(scoring.attacks) * len(scoring.defenses)
     means = ((block[0], black_box_mean(block)) for block in blocks)

@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..submission.csv_text import csv_text
-from ..submission.errors import FeintError
-from ..submission.files import check_destination_file, not_ours, write_whole
+from feint.submission.csv_text import csv_text
+from feint.submission.errors import FeintError
+from feint.submission.files import check_destination_file, not_ours, write_whole
+
 from . import layout
 from .gallery import Exhibit
 from .report import Report
@@ -15,11 +16,13 @@ from .report import Report
 MARK = b"feint_score"  # stands near the start of all three
 
 
-def check_destinations(paths: Sequence[Path], overwrite: bool) -> None:
+def check_destinations(paths: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise FeintError("each report needs a file of its own")
     for path in paths:
         check_destination_file(path)
+        if os.path.realpath(path) in map(os.path.realpath, inputs):
+            raise FeintError(f"{path} is also an input; choose another file for the report")
         if path.is_file() and not overwrite:
             with path.open("rb") as file:
                 if MARK not in file.read(128):

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from feint.benchmarks.reproduce.findings import markdown, page
+
 from .layout import lead, percent, with_interval
 from .reproduce import EXPERIMENTS
-from .reproduce.findings import markdown, page
 
 Rows = list[list[str]]
 

@@ -6,22 +6,22 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from ..defenses.chain import Defense
-from ..submission.errors import FeintError
-from ..submission.images import Pixels, read_picture
-from ..submission.parallel import batched, threaded_map
-from ..submission.plan import by_output_name, find_clean_images
-from ..submission.png import read_stamp
-from ..submission.progress import Progress
-from ..submission.sign_noise import SignNoise
+from feint.defenses.chain import Defense
+from feint.submission.errors import FeintError
+from feint.submission.images import Pixels, read_picture
+from feint.submission.parallel import batched, threaded_map
+from feint.submission.plan import by_output_name, find_clean_images
+from feint.submission.png import read_stamp
+from feint.submission.progress import Progress
+from feint.submission.sign_noise import SignNoise
+
 from . import gallery
-from .attack_folder import AttackFolder, Entry
+from .attack_folder import CONTROL, AttackFolder, Entry
 from .predictions import Predictions
 
 log = logging.getLogger(__name__)
 
 UNDEFENDED = Defense("none")
-CONTROL = "noise control"
 BATCH_BYTES = 16 << 20  # of clean images
 
 
@@ -40,10 +40,11 @@ class Scoring:
     clean: Path
     folders: Sequence[Path]
     defenses: Sequence[Defense]
-    eps: int
+    eps: int | None  # None takes each image's from its stamp
     seed: int
     control: bool
     gallery_wanted: bool = False
+    titles: Sequence[str] = ()  # of the folders; by default their names
     scored: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     pictures: dict[tuple[AttackFolder, int], list[Pixels]] = field(default_factory=dict)
@@ -52,13 +53,14 @@ class Scoring:
         if not self.folders or not self.defenses:
             raise FeintError("name at least one adversarial folder and one defence")
         self.names = list(by_output_name(self.clean, find_clean_images(self.clean, self.folders)).values())
-        titles = [folder.absolute().name for folder in self.folders]
+        titles = [*self.titles] or [folder.absolute().name for folder in self.folders]
         titles = titles if len(set(titles)) == len(titles) else list(map(str, self.folders))
         for kind, listed in (("folder", titles), ("defence", [defense.name for defense in self.defenses])):
             for title in listed:
                 if listed.count(title) > 1:
                     raise FeintError(f"the {kind} {title} is given twice")
         self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
+        self.controls = _controls(self.attacks) if self.control else {}
         if read_stamp(self.clean / self.names[0]):
             log.warning("%s holds attacked images; the clean folder comes first", self.clean)
         self.digest = sha256()
@@ -75,21 +77,22 @@ class Scoring:
         if not self.scored:
             raise FeintError(f"{self.clean} holds no readable images")
 
-    def noisy(self, pixels: Pixels) -> Pixels:
-        return SignNoise(self.seed)(pixels, self.eps)
+    def noisy(self, control: str, name: str, pixels: Pixels) -> Pixels:
+        return SignNoise(self.seed)(pixels, self.controls[control][name])
 
     def classify(self, predictions: Predictions, progress: Progress, rank: int = 0, size: int = 1) -> None:
         """Process `rank` of `size` classifies every `size`th batch. The batches, and so the answers, stay the same."""
         for model in predictions.models:
             for defense in self.defenses:
-                defense.check_classes(model.about.classes)
+                defense.check_classes(model.info.classes)
         for turn, batch in enumerate(self.batches(progress)):
             ours = turn % size == rank
             clean = [(sample.name, sample.clean if ours else None) for sample in batch]
             predictions.add("clean", clean, [UNDEFENDED, *self.defenses])
-            if self.control:
-                noisy = [(name, None if pixels is None else self.noisy(pixels)) for name, pixels in clean]
-                predictions.add(CONTROL, noisy, self.defenses)
+            for control in self.controls:
+                noisy = [(s.name, self.noisy(control, s.name, s.clean) if ours else None) for s in batch]
+                predictions.add(control, noisy, self.defenses)
+                del noisy  # as large as the batch
             for index, attack in enumerate(self.attacks):
                 images = [(s.name, s.entries[index].pixels if ours else None) for s in batch]
                 predictions.add(attack.key, images, [*self.defenses, *[UNDEFENDED] * self.gallery_wanted])
@@ -108,6 +111,19 @@ class Scoring:
         for attack, entry in zip(self.attacks, sample.entries, strict=True):
             attack.record(sample.name, entry)
             if sample.name in self.shown and entry.pixels is not None:
-                self.pictures[attack, len(self.scored)] = gallery.pictures(sample.clean, entry.pixels, self.eps)
+                self.pictures[attack, len(self.scored)] = gallery.pictures(
+                    sample.clean, entry.pixels, attack.budgets[sample.name]
+                )
         self.digest.update(sample.digest.encode())
         self.scored.append(sample.name)
+
+
+def _controls(attacks: Sequence[AttackFolder]) -> dict[str, dict[str, int]]:
+    """Each noise control's eps for each image. Attacks with the same budgets share one."""
+    controls = {}
+    alike = all(attack.budgets == attacks[0].budgets for attack in attacks)
+    for attack in attacks:
+        first = next(other for other in attacks if other.budgets == attack.budgets)
+        attack.control = CONTROL if alike else f"{CONTROL} for {first.name}"
+        controls[attack.control] = attack.budgets
+    return controls

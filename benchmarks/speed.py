@@ -62,16 +62,16 @@ def mosaics(files: Sequence[Path], sizes: Sequence[tuple[int, int]], folder: Pat
 
 def time_method(method: str, files: Sequence[Path]) -> float:
     """Seconds an image, without start-up, which a few images would not spread. It makes this process large."""
-    from ..submission.images import read_picture
-    from ..training.baselines import GradientAttack
-    from ..training.zoo import load_models
-    from .protocol import SOURCES
+    from feint.models.catalog import SOURCES
+    from feint.models.registry import load_models
+    from feint.submission.images import read_picture
+    from feint.training.baselines import GradientAttack
 
     loaded, images = (
         GradientAttack(method, load_models(SOURCES, "cpu", "auto")),
         [read_picture(file).pixels for file in files],
     )
-    return timeit(lambda: loaded.batch(images, 16), number=1) / len(images)
+    return timeit(lambda: [loaded(pixels, 16) for pixels in images], number=1) / len(images)
 
 
 def measure(images: Path, work: Path) -> dict[str, Any]:

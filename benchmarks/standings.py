@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..submission.contest.running import Failure
+from feint.submission.contest.running import Failure
+
 from .report_files import write_rows
 
 RANKINGS = {

@@ -7,7 +7,8 @@ from statistics import median
 from timeit import timeit
 from typing import Any
 
-from ..submission.parallel import usable_cores
+from feint.submission.parallel import usable_cores
+
 from .cache import library_versions
 
 

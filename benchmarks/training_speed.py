@@ -10,14 +10,15 @@ from pathlib import Path
 import timm
 import torch
 
-from ..submission.images import find_images
-from ..training.hardware import choose_device, describe, fastest_dtype
-from ..training.model import Model
-from ..training.photos import Photos, augment
-from ..training.recipe import Recipe, load_recipe
-from ..training.supplied import Supplied
-from ..training.team import Team
-from ..training.trainer import Trainer
+from feint.models.torch_model import TorchModel
+from feint.submission.images import find_images
+from feint.training.hardware import choose_device, describe, fastest_dtype
+from feint.training.photos import Photos, augment
+from feint.training.recipe import Recipe, load_recipe
+from feint.training.supplied import Supplied
+from feint.training.team import Team
+from feint.training.trainer import Trainer
+
 from .timing import facts, side_by_side
 
 
@@ -31,11 +32,11 @@ class PlainTrainer(Trainer):
                 model.network = timm.create_model(source.name, pretrained=True).eval().requires_grad_(False)
                 model.watch(source.layers)
             model.to(self.device).to(memory_format=torch.contiguous_format)
-            model.own = True  # so that its input gets the default layout too
+            model.origin = "module"  # so that its input gets the default layout too
         self.network.to(memory_format=torch.contiguous_format)
         self.adam = torch.optim.Adam(self.network.parameters())
 
-    def plain_step(self, model: Model, batch: torch.Tensor) -> None:
+    def plain_step(self, model: TorchModel, batch: torch.Tensor) -> None:
         clean = augment(batch).contiguous()
         self.adam.zero_grad()
         self.ensemble.loss(model, *self._perturb(clean, clean, clean.new_full((len(clean),), 16))).backward()

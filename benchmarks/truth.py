@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..defenses.classifier import About
-from ..submission.classes import check_label_base
-from ..submission.errors import FeintError
-from ..submission.label_files import has_targets, read_labels, read_targets
-from ..submission.labels import Classes, resolve, settle_classes, target_base
+from feint.models.classifier import ModelInfo
+from feint.submission.classes import check_label_base
+from feint.submission.errors import FeintError
+from feint.submission.label_files import has_targets, read_labels, read_targets
+from feint.submission.labels import Classes, resolve, settle_classes, target_base
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class TruthFiles:
         if self.labels and self.targets and self.labels.texts == self.targets.texts:
             raise FeintError(f"the targets in {targets} are the true labels; head their column 'target'")
 
-    def check(self, models: Sequence[About], clean: Path) -> None:
+    def check(self, models: Sequence[ModelInfo], clean: Path) -> None:
         """Also take `clean`'s sub-folders as labels, if none were given and each bears a class's name."""
         for model in models:
             if self.labels:
@@ -52,7 +52,7 @@ class TruthFiles:
             except FeintError as error:
                 log.info("The sub-folders are not taken as labels: %s", error)
 
-    def settle(self, names: Sequence[str], model: About, predicted: Classes) -> Truth:
+    def settle(self, names: Sequence[str], model: ModelInfo, predicted: Classes) -> Truth:
         """`predicted` holds the model's undefended answers on the clean images."""
         true = wanted = base = None
         try:

@@ -9,15 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..submission.errors import FeintError, cause, suggest
-from ..submission.images import Pixels
-from ..submission.parallel import batched, threaded_map
-from ..submission.plan import output_name
-from ..submission.seeding import rng_for
-from ..submission.sign_noise import add_sign_noise
+from feint.submission.errors import FeintError, cause, suggest
+from feint.submission.images import Pixels
+from feint.submission.parallel import batched, threaded_map
+from feint.submission.plan import output_name
+from feint.submission.seeding import rng_for
+from feint.submission.sign_noise import add_sign_noise
+from feint.submission.user_code import load_object, names_code
+
 from . import filters
 from .purifier import SHIPPED, Purifier
-from .user_code import load_object, names_code
 
 # A name or chain, a function of a uint8 image (and perhaps `rng`), or a sequence of those to chain.
 DefenseSpec = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
@@ -118,7 +119,8 @@ def _link(spec: str | Callable[..., Any]) -> Defense:
         return Defense(spec, (replace(step, draws=int(value)) if kind == "random-pad" else step,))
     if kind == "purifier":
         purifier = Purifier(Path(text) if text else SHIPPED)
-        return Defense(spec, (Step(lambda pixels, _: purifier(pixels), purifier.digest),), None, (*purifier.sources,))
+        name = f"{kind}:{Path(text).name}" if text else spec  # reports travel, so they hold no folders
+        return Defense(name, (Step(lambda pixels, _: purifier(pixels), purifier.digest),), None, (*purifier.sources,))
     if kind == "runner-up":
         if colon and not re.fullmatch("[0-9]+", text):
             raise FeintError(f"defence {spec}: the class to ignore is an index from 0")

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..submission.csv_text import csv_text
-from ..submission.errors import FeintError, Incomplete
-from ..submission.files import check_destination_file, write_whole
-from ..submission.images import Pixels, read_picture
-from ..submission.parallel import threaded_map
-from ..submission.plan import find_clean_images
-from ..submission.progress import Progress, silent
+from feint.models.classifier import Classifier, check_same_classes, probabilities
+from feint.submission.csv_text import csv_text
+from feint.submission.errors import FeintError, Incomplete
+from feint.submission.files import check_destination_file, write_whole
+from feint.submission.images import Pixels, read_picture
+from feint.submission.parallel import threaded_map
+from feint.submission.plan import find_clean_images
+from feint.submission.progress import Progress, silent
+
 from .chain import Defense
-from .classifier import Classifier, check_same_classes, probabilities
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def defend_folder(
     names = find_clean_images(source)
     check_destination_file(result)
     check_defender(classifiers, defense)
-    base = classifiers[0].about.competition_base if label_base is None else label_base
+    base = classifiers[0].info.competition_base if label_base is None else label_base
     earlier = result.read_bytes() if result.exists() and not overwrite else None
     if earlier is not None and earlier.count(b"\n") > sum(1 + name.count("\n") for name in names):
         raise _differs(result)
@@ -65,10 +66,10 @@ def defend_folder(
 
 
 def check_defender(classifiers: Sequence[Classifier], defense: Defense) -> None:
-    check_same_classes([model.about for model in classifiers])
+    check_same_classes([model.info for model in classifiers])
     if defense.ignored == "most common":
         raise FeintError("defend needs the class that runner-up should ignore, as in runner-up:109")
-    defense.check_classes(classifiers[0].about.classes)
+    defense.check_classes(classifiers[0].info.classes)
 
 
 def _differs(result: Path) -> FeintError:

@@ -5,11 +5,13 @@ import os
 import sys
 from pathlib import Path
 
-from ..submission.entry import never_forfeit
+from feint.models.declaration import UserModel
+from feint.models.loaders.onnx_file import OnnxClassifier
+from feint.models.preprocessing import Preprocessing
+from feint.submission.entry import never_forfeit
+
 from .chain import parse_defense
 from .defend import defend_folder
-from .onnx_classifier import OnnxClassifier
-from .user_model import UserModel
 
 SETTINGS = "defense.json"
 
@@ -20,7 +22,10 @@ def main(code: str, source: str, result: str) -> None:
     settings = json.loads(Path(SETTINGS).read_text(encoding="utf-8"))
 
     def defend(device: str) -> None:
-        models = [OnnxClassifier(UserModel(**declared), device) for declared in settings["models"]]
+        models = [
+            OnnxClassifier(UserModel(**model["declared"]), device, Preprocessing.from_json(model["preprocessing"]))
+            for model in settings["models"]
+        ]
         defend_folder(models, parse_defense(settings["defenses"]), *paths, overwrite=True)
 
     never_forfeit(defend)

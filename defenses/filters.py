@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..submission.images import SIDE, Pixels, resize
+from feint.submission.images import SIDE, Pixels, resize
 
 PADDED_SIDE = 331
 

@@ -5,19 +5,18 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from ..submission.classes import IMAGENET_CLASSES
-from ..submission.contest.pack import Files, runner_files
-from ..submission.errors import FeintError
+from feint.models.loaders.onnx_file import OnnxClassifier, model_files
+from feint.submission.classes import IMAGENET_CLASSES
+from feint.submission.contest.pack import Files, runner_files
+from feint.submission.errors import FeintError
+from feint.submission.user_code import names_code
+
 from .chain import parse_defense
 from .defend import check_defender
 from .entry import SETTINGS
-from .onnx_classifier import OnnxClassifier, model_files
 from .purifier import SHIPPED
-from .user_code import names_code
-from .user_model import UserModel
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +33,17 @@ def _check_imports(file: Path) -> None:
         )
 
 
-def defense_files(models: Sequence[UserModel], chain: Sequence[str]) -> Files:
+def defense_files(classifiers: Sequence[OnnxClassifier], chain: Sequence[str]) -> Files:
     if not all(isinstance(part, str) for part in chain):
         raise FeintError("a packed defence cannot hold a live function; name it as FILE.py:NAME")
-    classifiers = [OnnxClassifier(model, "cpu") for model in models]
     check_defender(classifiers, parse_defense(chain))
-    if not (about := classifiers[0].about).imagenet_sized:
+    if not (about := classifiers[0].info).imagenet_sized:
         log.warning("the competition has %d classes, and this defence answers with %d", IMAGENET_CLASSES, about.classes)
-    files, declarations, steps = runner_files("submission", "defenses"), [], []
-    for index, model in enumerate(models):
-        path = Path(model.model)
-        files |= {f"models/{index}/{name}": content for name, content in model_files(path).items()}
-        declarations.append(asdict(model) | {"model": f"models/{index}/{path.name}", "name": model.title})
+    files, declarations, steps = runner_files("submission", "models", "models/loaders", "defenses"), [], []
+    for index, model in enumerate(classifiers):
+        files |= {f"models/{index}/{name}": content for name, content in model_files(model.path).items()}
+        declared = {"model": f"models/{index}/{model.path.name}", "name": model.name, "output": model.output}
+        declarations.append({"declared": declared, "preprocessing": model.preprocessing.to_json()})
     for index, step in enumerate(step.strip() for part in chain for step in part.split("+")):
         kind, _, parameter = step.partition(":")
         if names_code(step):

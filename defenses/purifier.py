@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from ..submission.errors import FeintError
-from ..submission.generator import Generator
-from ..submission.images import SIDE, Pixels, resize
+from feint.submission.budget import project
+from feint.submission.errors import FeintError
+from feint.submission.generator import Generator
+from feint.submission.images import SIDE, Pixels, resize
 
 SHIPPED = Path(__file__).parent / "purifiers" / "default.onnx"
 
@@ -18,4 +19,5 @@ class Purifier:
         self.digest: str = self.network.identity["sha256"]
 
     def __call__(self, pixels: Pixels) -> Pixels:
-        return self.network(resize(pixels, SIDE, SIDE), max(self.network.card["eps"]))
+        pixels, reach = resize(pixels, SIDE, SIDE), max(self.network.card["eps"])
+        return project(pixels, pixels + self.network.direction(pixels, reach) * reach, reach)

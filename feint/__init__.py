@@ -1,13 +1,14 @@
 """One-pass transferable adversarial attacks, for robustness competitions and for testing classifiers."""
 
+from feint.models.declaration import UserModel
+from feint.submission.errors import FeintError
+
 from .attacking import attack, load_attack
 from .catalog import available
 from .competing import arena, pack, validate
-from .defenses.user_model import UserModel
 from .judging import defend, score
 from .learning import export, train
 from .reproducing import reproduce
-from .submission.errors import FeintError
 
 __all__ = [
     "FeintError",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .submission.errors import missing_extra
+from feint.submission.errors import missing_extra
 
 PathLike = str | os.PathLike[str]
 

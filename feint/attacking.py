@@ -7,12 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from feint.submission.errors import FeintError, suggest
+from feint.submission.progress import Progress, silent
+
 from .arguments import PathLike, as_list, needs_extra
-from .submission.errors import FeintError, suggest
-from .submission.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from .submission.attack import Attack
+    from feint.submission.attack import Attack
 
 METHODS = ("generator", "noise", "fgsm", "pgd", "mi-fgsm", "di-fgsm", "bsr", "apr")
 
@@ -25,6 +26,7 @@ def attack(
     generator: PathLike | None = None,
     method: str | Attack = "generator",
     targets: Any = None,
+    labels: Any = None,
     label_base: int | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -39,17 +41,17 @@ def attack(
     `method` is a name, which takes the `options` of `load_attack`, or what `load_attack` returned. `targets` is a
     CSV file for a folder. For images it is one class or one for each, as an index from 0 or a name.
     """
-    from .submission.budget import parse_eps
-    from .submission.folder import attack_folder
-    from .submission.plan import parse_shard, plan_outputs
+    from feint.submission.budget import parse_eps
+    from feint.submission.folder import attack_folder
+    from feint.submission.plan import parse_shard, plan_outputs
 
     levels, share = parse_eps(eps), parse_shard(shard)
     if isinstance(source, str | os.PathLike) != (output is not None):
         raise FeintError("attack takes an input and an output folder, or images and no output")
     if output is None and (share.step, label_base) != (1, None):
         raise FeintError("shard and label_base are for folders")
-    if output is not None and not isinstance(targets, str | os.PathLike | None):
-        raise FeintError("a folder's targets come from a CSV file")
+    if output is not None and not all(isinstance(each, str | os.PathLike | None) for each in (targets, labels)):
+        raise FeintError("a folder's targets and labels come from a CSV file")
     plan = None if output is None else plan_outputs(Path(source), Path(output), overwrite, share)
     if isinstance(method, str):
         if method == "generator" and targets is not None:
@@ -57,17 +59,23 @@ def attack(
         method = load_attack(method, generator=generator, device=device, **options)
     elif options or generator or device != "auto":
         raise FeintError(f"a loaded attack takes no more options: {', '.join(options) or 'generator, device'}")
-    method.check_aim(targets is not None)
+    method.check_inputs(targets is not None, labels is not None)
     if plan is None:
-        from .submission.memory import attack_images
+        from feint.submission.memory import attack_images
 
-        return attack_images(method, source, levels, targets)
+        return attack_images(method, source, levels, targets, labels)
     if targets is not None:
-        from .submission.targets import targets_from_file
+        from feint.submission.targets import targets_from_file
 
         # Of every shard's images, so that all shards read the numbers alike.
         targets = targets_from_file(method, Path(targets), plan.inputs, label_base)
-    return attack_folder(method, plan, levels, targets=targets, resume=resume, compress=compress, progress=progress)
+    if labels is not None:
+        from feint.submission.targets import labels_from_file
+
+        labels = labels_from_file(method, Path(labels), plan, label_base)
+    return attack_folder(
+        method, plan, levels, targets=targets, labels=labels, resume=resume, compress=compress, progress=progress
+    )
 
 
 def load_attack(
@@ -82,8 +90,8 @@ def load_attack(
     precision: str = "auto",
 ) -> Attack:
     """An attack to use many times. Gradient methods take `models`, `steps` and `precision`, and apr a `surrogate`."""
-    from .submission.generator import find_generator
-    from .submission.runtime import check_device
+    from feint.submission.generator import find_generator
+    from feint.submission.runtime import check_device
 
     check_device(device)
     if method not in METHODS:
@@ -100,26 +108,26 @@ def load_attack(
         path = find_generator(os.fspath(generator or "default"))
         return _load_generator(path.absolute(), device, path.stat().st_mtime_ns)
     if method == "noise":
-        from .submission.sign_noise import SignNoise
+        from feint.submission.sign_noise import SignNoise
 
         return SignNoise(seed)
     with needs_extra("train"):
-        from .benchmarks.models import declare_all
-        from .benchmarks.protocol import SOURCES
-        from .training.apr.attack import SurrogateAttack
-        from .training.baselines import GradientAttack
-        from .training.hardware import choose_device, choose_dtype
-        from .training.zoo import load_models
+        from feint.models.catalog import SOURCES
+        from feint.models.registry import load_models
+        from feint.training.apr.attack import SurrogateAttack
+        from feint.training.baselines import GradientAttack
+        from feint.training.hardware import choose_device, choose_dtype
 
     if surrogate is not None:
         place = choose_device(device)
         return SurrogateAttack(Path(surrogate), steps, place, choose_dtype(precision, place))
-    declared = declare_all(as_list(SOURCES if models is None else models))
-    return GradientAttack(method, load_models(declared.values(), device, precision), steps, seed)
+    return GradientAttack(
+        method, load_models(as_list(SOURCES if models is None else models), device, precision), steps, seed
+    )
 
 
 @lru_cache(maxsize=4)
 def _load_generator(path: Path, device: str, modified: int) -> Attack:
-    from .submission.generator import Generator
+    from feint.submission.generator import Generator
 
     return Generator(path, device)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .benchmarks.reproduce import EXPERIMENTS
-from .submission.errors import FeintError, suggest
+from feint.benchmarks.reproduce import EXPERIMENTS
+from feint.submission.errors import FeintError, suggest
 
 
 def available(kind: str) -> dict[str, str]:
@@ -21,8 +21,7 @@ def available(kind: str) -> dict[str, str]:
 
 
 def _models() -> dict[str, str]:
-    from .benchmarks.protocol import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, HELD_OUT, SOURCES
-    from .training import FILES_ONLY
+    from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, FILES_ONLY, HELD_OUT, SOURCES
 
     def needs(name: str) -> str:
         file = f"needs $FEINT_WEIGHTS/{name}.pth: {FILES_ONLY.get(name)}"
@@ -42,7 +41,7 @@ def _models() -> dict[str, str]:
 
 
 def _defenses() -> dict[str, str]:
-    from .defenses.chain import FILTERS, OTHERS
+    from feint.defenses.chain import FILTERS, OTHERS
 
     return OTHERS | {name: f"{name}:{chosen.default:g} sets the {chosen.parameter}" for name, chosen in FILTERS.items()}
 
@@ -57,7 +56,7 @@ def _recipes() -> dict[str, str]:
 
 
 def _generators() -> dict[str, str]:
-    from .submission.generator import shipped_generators
+    from feint.submission.generator import shipped_generators
 
     recipes = _recipes()
     return {name: recipes[name] for name in shipped_generators()}

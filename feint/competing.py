@@ -9,15 +9,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from feint.submission.contest.contract import SECONDS_A_BATCH, TRACKS
+from feint.submission.errors import FeintError, Incomplete, suggest
+from feint.submission.progress import Progress, silent
+
 from .arguments import PathLike, as_list, needs_extra
 from .judging import DEFAULT_DEFENSE, DEFENDED_MODEL
-from .submission.contest.contract import SECONDS_A_BATCH, TRACKS
-from .submission.errors import FeintError, Incomplete, suggest
-from .submission.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from .benchmarks.standings import Standings
-    from .submission.contest.validate import Validation
+    from feint.benchmarks.standings import Standings
+    from feint.submission.contest.validate import Validation
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def pack(
     overwrite: bool = False,
 ) -> tuple[str, str]:
     """Write a submission, and return the CPU and GPU images that it names."""
-    from .submission.contest.pack import attack_files, check_destination, write_archive
+    from feint.submission.contest.pack import attack_files, check_destination, write_archive
 
     if track not in TRACKS:
         raise FeintError(f"no track '{track}'; {suggest(track, TRACKS)}")
@@ -54,20 +55,23 @@ def pack(
 def _defense_files(models: list[Any], chain: list[Any]) -> dict[str, bytes]:
     from tempfile import TemporaryDirectory
 
-    from .benchmarks.models import declare_all
-    from .defenses.chain import parse_defense
-    from .defenses.packing import defense_files
+    from feint.defenses.chain import parse_defense
+    from feint.defenses.packing import defense_files
+    from feint.models.declaration import declare_all
+    from feint.models.loaders.onnx_file import OnnxClassifier
 
     parse_defense(chain)  # before the slow export
     with TemporaryDirectory() as folder, needs_extra("train"):
         exported = []
-        for index, model in enumerate(declare_all(models).values()):
-            if isinstance(model, str) or not model.is_onnx:
-                from .training.export_classifier import export_classifier
-                from .training.zoo import load_models
+        for index, declared in enumerate(declare_all(models)):
+            if declared.kind == "onnx":
+                exported.append(OnnxClassifier(declared, "cpu"))
+            else:
+                from feint.models.registry import load_models
+                from feint.training.export_classifier import export_classifier
 
-                model = export_classifier(load_models([model], "cpu", "float32")[0], Path(folder, f"{index}.onnx"))
-            exported.append(model)
+                (model,) = load_models([declared], "cpu", "float32")
+                exported.append(export_classifier(model, Path(folder, f"{index}.onnx")))
         return defense_files(exported, chain)
 
 
@@ -81,8 +85,8 @@ def validate(
     gpu: bool = False,
 ) -> Validation:
     """Check an archive or folder. The result is true only if it was run and nothing failed."""
-    from .submission.budget import parse_eps
-    from .submission.contest.validate import validate
+    from feint.submission.budget import parse_eps
+    from feint.submission.contest.validate import validate
 
     return validate(Path(archive), Path(images) if images else None, parse_eps(eps), time_limit, sandbox, gpu)
 
@@ -103,13 +107,13 @@ def arena(
     progress: Progress = silent,
 ) -> Standings:
     """Play every attack against every defence, and write the organisers' CSV files into `out`."""
-    from .benchmarks.admission import admit, check_entries, check_tracks
-    from .benchmarks.arena import Arena
-    from .benchmarks.arena_images import ArenaImages
-    from .submission.budget import parse_eps
-    from .submission.contest.contract import check_time_limit
-    from .submission.contest.running import Runner
-    from .submission.contest.sandbox import check_choice, choose_sandbox
+    from feint.benchmarks.admission import admit, check_entries, check_tracks
+    from feint.benchmarks.arena import Arena
+    from feint.benchmarks.arena_images import ArenaImages
+    from feint.submission.budget import parse_eps
+    from feint.submission.contest.contract import check_time_limit
+    from feint.submission.contest.running import Runner
+    from feint.submission.contest.sandbox import check_choice, choose_sandbox
 
     paths, folder, levels = [*map(Path, submissions)], Path(out), parse_eps(eps)
     check_choice(sandbox)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from feint.submission.progress import Progress, silent
+
 from .arguments import PathLike, as_list, needs_extra
-from .submission.progress import Progress, silent
 
 
 def train(
@@ -27,26 +28,27 @@ def train(
     Each of `settings` is `KEY=VALUE`. `models` replace the recipe's, and `losses` are functions to add to its own.
     """
     with needs_extra("train"):
-        from .benchmarks.models import declare_all
-        from .training.hardware import choose_device
-        from .training.loop import Job
-        from .training.recipe import load_recipe
-        from .training.start import start
-        from .training.supplied import Supplied, named_losses
-        from .training.team import join_team
+        from feint.models.declaration import declare_all
+        from feint.training.hardware import choose_device
+        from feint.training.loop import Job
+        from feint.training.recipe import load_recipe
+        from feint.training.start import start
+        from feint.training.supplied import Supplied, named_losses
+        from feint.training.team import join_team
 
-    declared = {} if models is None else declare_all(as_list(models))
-    names = [model if isinstance(model, str) else name for name, model in declared.items()]
+    declared = [] if models is None else declare_all(as_list(models))
+    # A recipe runs no code and holds no declarations, so it names only what it can load again.
+    names = [model.reference for model in declared]
     functions = named_losses(as_list(losses))
     loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, names, [*functions])
     team = join_team(choose_device(device))
-    own = Supplied({name: model for name, model in declared.items() if not isinstance(model, str)}, functions)
+    own = Supplied(dict(zip(names, declared, strict=True)), functions)
     start(loaded, Path(images), Path(out), Job(team, resume, compile, progress if team.leads else silent), own)
 
 
 def export(run: PathLike, file: PathLike, *, notes: str = "", int8: bool = False, overwrite: bool = False) -> None:
     """Write a run's generator or purifier as one ONNX file, with `notes` in its card."""
     with needs_extra("train"):
-        from .training.export import export
+        from feint.training.export import export
 
     export(Path(run), Path(file), notes=notes, int8=int8, overwrite=overwrite)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from feint.benchmarks.reproduce import EXPERIMENTS, SCALES
+from feint.submission.errors import FeintError, suggest
+from feint.submission.progress import Progress, silent
+
 from .arguments import PathLike, as_list, needs_extra
-from .benchmarks.reproduce import EXPERIMENTS, SCALES
-from .submission.errors import FeintError, suggest
-from .submission.progress import Progress, silent
 
 DEFAULT_OUT = "reproduction"
 
@@ -33,11 +34,11 @@ def reproduce(
     if limit is not None and limit < 1:
         raise FeintError(f"--limit must be at least 1, not {limit}")
     with needs_extra("train"):
-        from .benchmarks.reproduce.run import run_experiments
-        from .benchmarks.reproduce.workshop import Workshop
-        from .training.hardware import choose_device
-        from .training.loop import Job
-        from .training.team import join_team
+        from feint.benchmarks.reproduce.run import run_experiments
+        from feint.benchmarks.reproduce.workshop import Workshop
+        from feint.training.hardware import choose_device
+        from feint.training.loop import Job
+        from feint.training.team import join_team
 
     team = join_team(choose_device(device))
     if team.size > 1:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .submission.files import not_ours, write_whole
+from feint.submission.files import check_destination_path, not_ours, write_whole
 
 # Public domain (NASA, SpaceX) and CC0 (Stefan van der Walt, Rachel Michetti).
 PHOTOS = ("astronaut.png", "rocket.jpg", "chelsea.png", "coffee.png")
@@ -11,6 +11,7 @@ PHOTOS = ("astronaut.png", "rocket.jpg", "chelsea.png", "coffee.png")
 def write_samples(folder: Path) -> list[Path]:
     from importlib.resources import files
 
+    check_destination_path(folder)
     contents = {folder / name: (files("skimage") / "data" / name).read_bytes() for name in PHOTOS}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:

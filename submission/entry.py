@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def never_forfeit(job: Callable[[str], object]) -> None:
-    """Run `job` on a device. A failing exit would cost the whole batch, so only a total loss gives one."""
+    """Run `job` on a device. Some contests forfeit a batch for a failing exit, so only a total loss gives one."""
     keep_buffers_in_heap()
     logging.basicConfig(level=logging.INFO, format="feint: %(message)s")
     for device in ("cuda", "cpu") if has_cuda() else ("cpu",):

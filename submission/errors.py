@@ -8,6 +8,10 @@ class FeintError(Exception):
     """A problem that the user can fix. Its message is one line that names the cause."""
 
 
+class ImageError(FeintError):
+    """One image cannot be attacked. The others can."""
+
+
 class Incomplete(FeintError):
     """Part of the input was bad. The rest is done and written, and `report` tells of it."""
 
@@ -15,11 +19,19 @@ class Incomplete(FeintError):
         super().__init__(message)
         self.report = report
 
+    def __reduce__(self) -> tuple[type, tuple[str, Any]]:
+        return type(self), (str(self), self.report)
+
 
 def cause(error: BaseException) -> str:
     """What another library's exception says, cut to one line."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return text.splitlines()[0]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch says so with a RuntimeError."""
+    return isinstance(error, MemoryError) or any(text in str(error) for text in ("can't allocate", "out of memory"))
 
 
 def suggest(typed: str, choices: Iterable[str]) -> str:

@@ -55,6 +55,11 @@ def check_destination_file(path: Path) -> None:
         raise FeintError(f"{path} is a folder; name a file")
 
 
+def lies_in(path: Path, folder: Path) -> bool:
+    """Whether it is `folder` or inside it, links followed. `Path.resolve` would raise at one that loops."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def write_whole(path: Path, parts: Iterable[bytes], *, durable: bool = False) -> None:
     """Write beside `path`, then rename. A `durable` write survives a power cut, and clears what killed ones left."""
     prefix = f".feint-{zlib.crc32(os.fsencode(path.name)):08x}"

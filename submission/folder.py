@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Literal, NamedTuple
 
-from .attack import Attack
-from .errors import FeintError, Incomplete
+from .attack import Attack, Example
+from .errors import FeintError, ImageError, Incomplete, is_out_of_memory
 from .files import remove_partial_files, write_whole
 from .images import Picture, read_picture
 from .parallel import in_lists, threaded_map
@@ -18,6 +19,15 @@ from .progress import Progress, silent
 log = logging.getLogger(__name__)
 
 STRAGGLER_SECONDS = 3600  # another machine's shard may be stalled, or its clock behind
+
+
+_Outcome = Literal["written", "kept"] | FeintError
+
+
+class _Task(NamedTuple):
+    picture: Picture
+    example: Example
+    stamp: Stamp | None
 
 
 @dataclass
@@ -35,45 +45,59 @@ def attack_folder(
     eps: int,
     *,
     targets: Mapping[str, int] | None = None,
+    labels: Mapping[str, int] | None = None,
     resume: bool = False,
     compress: bool = False,
     stamped: bool = True,
     progress: Progress = silent,
 ) -> AttackReport:
-    """`targets` go by the input's names."""
-    started, aims = time.time(), targets or {}
-    source, output, names = plan.source, plan.output, plan.names
+    """`targets` and `labels` go by the input's names. One image's failure stops no other, unless it is in writing."""
+    started, output = time.time(), plan.output
+    classes = {key: found for key, found in {"target": targets, "label": labels}.items() if found}
 
-    def open_input(name: str) -> tuple[Picture, Stamp | None] | str | None:
-        """The work to do, or why its input is unreadable, or None if it is done."""
+    def read(name: str) -> _Task | _Outcome:
         try:
-            picture = read_picture(source / names[name])
+            picture = read_picture(plan.source / plan.names[name])
         except FeintError as error:
-            return f"{error}; {output / name} is left from an earlier run" if (output / name).exists() else str(error)
-        aim = {"target": aims[names[name]]} if aims else {}
-        stamp = attack.identity | aim | {"eps": eps, "input": picture.digest()} if stamped else None
-        return None if resume and read_stamp(output / name, whole=True) == stamp else (picture, stamp)
+            return (
+                FeintError(f"{error}; {output / name} is left from an earlier run")
+                if (output / name).exists()
+                else error
+            )
+        known = {key: found[plan.names[name]] for key, found in classes.items()}
+        stamp = attack.identity | known | {"eps": eps, "input": picture.digest()} if stamped else None
+        if resume and read_stamp(output / name, whole=True) == stamp:
+            return "kept"
+        return _Task(picture, Example(picture.pixels, **known), stamp)
 
-    def finish(batch: list[str]) -> list[bool | str]:
-        """For each, whether it had to be written, or why its input is unreadable. A failure to write stops the run."""
-        opened = {name: open_input(name) for name in batch}
-        work = {name: found for name, found in opened.items() if isinstance(found, tuple)}
-        results = attack.perturb([(picture.pixels, aims.get(names[name])) for name, (picture, _) in work.items()], eps)
-        for (name, (picture, stamp)), pixels in zip(work.items(), results, strict=True):
-            write_whole(output / name, encode_png(replace(picture, pixels=pixels), stamp, compress=compress))
-        return [found if isinstance(found, str) else found is not None for found in opened.values()]
+    def finish(batch: list[str]) -> list[_Outcome]:
+        try:
+            found = {name: read(name) for name in batch}
+            tasks = {name: task for name, task in found.items() if isinstance(task, _Task)}
+            results = attack.perturb([task.example for task in tasks.values()], eps)
+            for (name, task), pixels in zip(tasks.items(), results, strict=True):
+                write_whole(
+                    output / name, encode_png(replace(task.picture, pixels=pixels), task.stamp, compress=compress)
+                )
+            return ["written" if isinstance(each, _Task) else each for each in found.values()]
+        except (ImageError, MemoryError, RuntimeError) as error:
+            if not (isinstance(error, ImageError) or is_out_of_memory(error)):
+                raise
+            problem = str(error) if isinstance(error, ImageError) else "out of memory"
+        if len(batch) > 1:
+            return [outcome for name in batch for outcome in finish([name])]
+        return [FeintError(f"cannot attack {plan.source / plan.names[batch[0]]}: {problem}")]
 
-    report, threaded = AttackReport(attack.device, eps), attack.threaded and len(names) > 1
-    outcomes = chain.from_iterable(threaded_map(finish, in_lists(names, attack.batch_size), threaded))
-    for done, (outcome, name) in enumerate(zip(outcomes, names.values(), strict=True), 1):
-        if isinstance(outcome, str):
+    report, threaded = AttackReport(attack.device, eps), attack.threaded and len(plan.names) > 1
+    outcomes = chain.from_iterable(threaded_map(finish, in_lists(plan.names, attack.batch_size), threaded))
+    for done, (outcome, name) in enumerate(zip(outcomes, plan.names.values(), strict=True), 1):
+        if isinstance(outcome, FeintError):
             log.error("%s", outcome)
-            report.failed[name] = outcome
-        else:
-            report.written += outcome
-            report.kept += not outcome
-        progress(done, len(names), "attacking")
+            report.failed[name] = str(outcome)
+        report.written += outcome == "written"
+        report.kept += outcome == "kept"
+        progress(done, len(plan.names), "attacking")
     remove_partial_files(output, before=started - (STRAGGLER_SECONDS if plan.shared else 0))
     if report.failed:
-        raise Incomplete(f"{len(report.failed)} of {len(names)} images could not be read", report)
+        raise Incomplete(f"{len(report.failed)} of {len(plan.names)} images could not be read or attacked", report)
     return report

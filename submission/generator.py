@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .attack import Attack
+from .attack import Attack, Candidate, Example
 from .budget import add_direction
 from .classes import ClassList
 from .errors import FeintError, cause, suggest
@@ -74,15 +74,17 @@ class Generator(Attack):
         gpu = cuda_session(model, device, lambda session: _run(session, blank, 16, target))
         self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
 
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        return self.towards(pixels, eps, None)
-
-    def towards(self, pixels: Pixels, eps: int, target: int | None) -> Pixels:
+    def direction(self, pixels: Pixels, eps: int, target: int | None = None) -> NDArray[np.float32]:
+        """The perturbation of a 299 px copy, in units of eps."""
         try:
-            direction = _run(self.session, resize(pixels, SIDE, SIDE), eps, target)
+            return _run(self.session, resize(pixels, SIDE, SIDE), eps, target)
+        except MemoryError:
+            raise
         except Exception as error:
             raise FeintError(f"generator {self.path} failed: {cause(error)}") from error
-        return add_direction(pixels, direction, eps)
+
+    def propose(self, example: Example, eps: int) -> Candidate:
+        return add_direction(example.pixels, self.direction(example.pixels, eps, example.target), eps)
 
 
 def _run(session: Session, pixels: Pixels, eps: int, target: int | None) -> NDArray[np.float32]:

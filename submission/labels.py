@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,7 @@ from .label_files import LabelTexts
 
 Classes = NDArray[np.integer]
 
+UNKNOWN = -1  # in place of a prediction that was not made
 NEAR_CHANCE = 0.2  # of the way from chance to perfect
 
 
@@ -53,6 +57,22 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: in
             f"see {culprit}"
         )
     return Labels(values, bases, orders)
+
+
+def class_indices(values: object, count: int, model: ClassList, kind: str) -> list[int]:
+    """From Python: one class for all `count` images or one for each, as an index from 0 or a name."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    each: list[Any] = list(values) if isinstance(values, list | tuple) else [values] * count
+    if len(each) != count:
+        raise FeintError(f"there are {len(each)} {kind}s for {count} images")
+    for value in each:
+        if isinstance(value, bool) or not isinstance(value, Integral | str):
+            raise FeintError(f"a {kind} is a class's index or name, not {value!r}")
+        if not isinstance(value, str) and not 0 <= int(value) < model.classes:
+            raise FeintError(f"{kind}s: {model.name} has the classes 0 to {model.classes - 1}, not {value}")
+    names = {value: value for value in each if isinstance(value, str)}
+    named = {name: resolve(LabelTexts(Path(f"{kind}s"), names), [name], model, 0).values[0] for name in names}
+    return [int(named[value] if isinstance(value, str) else value) for value in each]
 
 
 def _folder_orders(folders: Sequence[str], texts: Sequence[str], values: Classes, classes: int) -> tuple[Classes, ...]:
@@ -115,10 +135,10 @@ def settle_classes(
     readings += [(order, None) for order in labels.orders]
     right = [classes == predicted for classes, _ in readings]
     best = max(range(len(right)), key=lambda reading: right[reading].sum())
-    hits, chance = right[best].sum(), 1 / model.classes
-    if hits / len(predicted) < chance + NEAR_CHANCE * (1 - chance):
+    hits, count, chance = right[best].sum(), (predicted != UNKNOWN).sum(), 1 / model.classes
+    if hits / max(1, count) < chance + NEAR_CHANCE * (1 - chance):
         raise FeintError(
-            f"{model.name} gets only {hits} of {len(predicted)} clean images right, so success would mean "
+            f"{model.name} gets only {hits} of {count} clean images right, so success would mean "
             "nothing; check the labels, the class order and the model's preprocessing"
         )
     # Two orders may share most images, so only those on which they differ count.

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .attack import Attack
+from .attack import Attack, Example
 from .errors import FeintError, cause
 from .images import Picture, Pixels
 from .parallel import in_lists, threaded_map
-from .targets import targets_from_values
+from .targets import labels_from_values, targets_from_values
 
 
-def attack_images(attack: Attack, images: Any, eps: int, targets: object = None) -> Any:
+def attack_images(attack: Attack, images: Any, eps: int, targets: object = None, labels: object = None) -> Any:
     """A PIL image, a uint8 array of one image or several, or a list of those. The result is of the same kind."""
     opened = _open(images)
     pixels = list(_each(opened))
     aims = [None] * len(pixels) if targets is None else targets_from_values(attack, targets, len(pixels))
-    batches = list(in_lists(zip(pixels, aims, strict=True), attack.batch_size))
+    truths = [None] * len(pixels) if labels is None else labels_from_values(attack, labels, len(pixels))
+    batches = list(in_lists(map(Example, pixels, aims, truths), attack.batch_size))
     results = threaded_map(partial(attack.perturb, eps=eps), batches, attack.threaded and len(batches) > 1)
     return _like(opened, chain.from_iterable(results))
 

@@ -10,7 +10,7 @@ from itertools import combinations
 from pathlib import Path
 
 from .errors import FeintError
-from .files import check_destination_path, not_ours
+from .files import check_destination_path, lies_in, not_ours
 from .images import SUFFIXES, find_images, read_picture
 from .png import read_stamp
 
@@ -92,7 +92,7 @@ def plan_outputs(source: Path, output: Path, overwrite: bool, shard: slice = sli
             raise FeintError(f"{sign}, so the folders look swapped; the clean folder comes first")
         if foreign:
             raise not_ours(output / foreign[0])
-    if output.is_dir() and output.resolve().is_relative_to(source.resolve()):
+    if output.is_dir() and lies_in(output, source):
         log.info("%s is the output folder, so nothing in it is attacked", output)
     return Plan(source, output, plan, every)
 

@@ -5,5 +5,8 @@ from hashlib import sha256
 import numpy as np
 
 
-def rng_for(seed: int, identity: bytes) -> np.random.Generator:
-    return np.random.default_rng(int.from_bytes(sha256(b"%d:%b" % (seed, identity)).digest()))
+def rng_for(seed: int, identity: bytes | np.ndarray) -> np.random.Generator:
+    """`identity` is the image's name or its pixels."""
+    digest = sha256(b"%d:" % seed)
+    digest.update(identity if isinstance(identity, bytes) else np.ascontiguousarray(identity).data)
+    return np.random.default_rng(int.from_bytes(digest.digest()))

@@ -1,15 +1,20 @@
-"""The class that an attack aims each image at, counted from 0."""
+"""The class that an attack aims each image at, or moves it away from, counted from 0."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from .attack import Attack
 from .classes import check_label_base
 from .errors import FeintError
-from .label_files import LabelTexts, read_targets
-from .labels import resolve, target_base
+from .images import read_picture
+from .label_files import read_labels, read_targets
+from .labels import UNKNOWN, class_indices, resolve, settle_classes, target_base
+from .plan import Plan
+
+SAMPLED = 256  # images, at most
 
 
 def targets_from_file(attack: Attack, path: Path, names: Sequence[str], base: int | None) -> dict[str, int]:
@@ -28,24 +33,31 @@ def targets_from_file(attack: Attack, path: Path, names: Sequence[str], base: in
 
 def targets_from_values(attack: Attack, values: object, count: int) -> list[int]:
     """One class for all images or one for each, as an index from 0 or a name."""
-    values = values.tolist() if hasattr(values, "tolist") else values
-    each: list[Any] = list(values) if isinstance(values, list | tuple) else [values] * count
-    if len(each) != count:
-        raise FeintError(f"there are {len(each)} targets for {count} images")
+    return [_reachable(attack, target, "targets") for target in labels_from_values(attack, values, count, "target")]
+
+
+def labels_from_file(attack: Attack, path: Path, plan: Plan, base: int | None) -> dict[str, int]:
+    """By image name. The attack's own answers on some clean images settle what the numbers mean, as in scoring."""
+    check_label_base(base)
     assert attack.classes
-    for value in each:
-        if isinstance(value, bool) or not isinstance(value, Integral | str):
-            raise FeintError(f"a target is a class's index or name, not {value!r}")
-    names = {value: value for value in each if isinstance(value, str)}
-    named = {name: resolve(LabelTexts(Path("targets"), names), [name], attack.classes, 0).values[0] for name in names}
-    return [_reachable(attack, int(named[value] if isinstance(value, str) else value), "targets") for value in each]
+    labels = resolve(read_labels(path, plan.inputs), plan.inputs, attack.classes, base)
+    predicted = np.full(len(plan.inputs), UNKNOWN)
+    for index in range(0, len(plan.inputs), 1 + len(plan.inputs) // SAMPLED):
+        with suppress(FeintError):  # it is named when its turn comes
+            predicted[index] = attack.predict([read_picture(plan.source / plan.inputs[index]).pixels])[0]
+    classes, _ = settle_classes(labels, predicted, attack.classes, base)
+    return dict(zip(plan.inputs, classes.tolist(), strict=True))
+
+
+def labels_from_values(attack: Attack, values: object, count: int, kind: str = "label") -> list[int]:
+    """One class for all images or one for each, as an index from 0 or a name."""
+    assert attack.classes
+    return class_indices(values, count, attack.classes, kind)
 
 
 def _reachable(attack: Attack, target: int, origin: str) -> int:
     model = attack.classes
     assert model
-    if not 0 <= target < model.classes:
-        raise FeintError(f"{origin}: {model.name} has the classes 0 to {model.classes - 1}, not {target}")
     if target not in attack.targets:
         known = ", ".join(f"{index} ({model.class_name(index)})" for index in sorted(attack.targets)[:10])
         raise FeintError(

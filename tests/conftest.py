@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hub import from_hub
 from hypothesis import settings
 from PIL import Image
 
 import feint
 from feint.samples import write_samples
-from feint.submission.contest.sandbox import Bubblewrap
+from feint.submission.contest.bubblewrap import Bubblewrap
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -62,13 +63,7 @@ def colour_model():
 
 @pytest.fixture(scope="session")
 def resnet18():
-    from huggingface_hub import hf_hub_download
-
-    try:
-        hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-    except Exception as error:
-        pytest.skip(f"resnet18.a1_in1k cannot be downloaded: {type(error).__name__}")
-    return "resnet18.a1_in1k"
+    return from_hub("resnet18.a1_in1k")
 
 
 @pytest.fixture(scope="session")

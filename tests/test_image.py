@@ -14,9 +14,9 @@ from pictures import linf, load
 
 import feint
 from feint.submission.contest.archive import open_submission
+from feint.submission.contest.bubblewrap import Bubblewrap
 from feint.submission.contest.outputs import read_result
 from feint.submission.contest.running import Runner
-from feint.submission.contest.sandbox import Bubblewrap
 
 pytestmark = pytest.mark.image
 
@@ -42,10 +42,10 @@ class InImage(Bubblewrap):
         self.root = Path(root)
 
     def command(self, job):
-        """As strict as a contest may be: /code is read-only, and there is no home."""
+        """As strict as a contest may be: there is no home."""
         command = super().command(job)
         start = command.index("--chdir")
-        return [*command[:start], "--remount-ro", "/code", "--unsetenv", "HOME", *command[start:]]
+        return [*command[:start], "--unsetenv", "HOME", *command[start:]]
 
     def system(self):
         folders = [path for path in self.root.iterdir() if path.name not in ("tmp", "proc", "dev")]

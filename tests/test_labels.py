@@ -9,13 +9,12 @@ from pictures import save
 
 import feint
 from feint.benchmarks.truth import TruthFiles
-from feint.defenses.classifier import About
+from feint.models.classifier import ModelInfo, imagenet_names
 from feint.submission import image_index
 from feint.submission.label_files import read_labels, read_targets
-from feint.training.zoo import imagenet_aliases
 
 NAMES = ["a.png", "b.jpg", "sub/c.png"]
-IMAGENET = About("net", 1000, imagenet_aliases(), {}, "hub")
+IMAGENET = ModelInfo("net", 1000, imagenet_names(), {}, "hub")
 
 
 def settle(text, predicted=(5, 0, 7), model=IMAGENET, base=None, targets=None):
@@ -58,7 +57,9 @@ def test_class_folders_without_declared_names_go_in_sorted_order(tmp_path):
     names = ["dog/1.png", "cat/1.png"]
     for name in names:
         save(tmp_path / name)
-    truth = TruthFiles(tmp_path, None, None, names).settle(names, About("net", 2, None, {}, "onnx"), np.array([1, 0]))
+    truth = TruthFiles(tmp_path, None, None, names).settle(
+        names, ModelInfo("net", 2, None, {}, "onnx"), np.array([1, 0])
+    )
     assert truth.labels.tolist() == [1, 0]
 
 
@@ -90,7 +91,7 @@ def test_what_is_unclear_is_refused(text, cause):
 
 
 def test_a_model_with_a_blank_first_class_takes_the_organisers_numbers_as_they_are():
-    model = About("tf", 1001, None, {}, "onnx")
+    model = ModelInfo("tf", 1001, None, {}, "onnx")
     truth = settle("ImageId,TrueLabel,TargetClass\na,6,10\nb,1,20\nc,8,30", (6, 1, 8), model)
     assert (truth.labels.tolist(), truth.targets.tolist()) == ([6, 1, 8], [10, 20, 30])
 
@@ -188,7 +189,7 @@ def settle_folders(root, folders, predicted, classes, base=None, targets=None):
     names = [f"{folder}/{index}.png" for index, folder in enumerate(folders)]
     for name in names:
         save(root / name)
-    model = About("net", classes, None, {}, "onnx")
+    model = ModelInfo("net", classes, None, {}, "onnx")
     return TruthFiles(root, targets, base, names).settle(names, model, np.array(predicted))
 
 
@@ -231,5 +232,5 @@ def test_each_name_of_a_long_file_is_parsed_once(tmp_path, monkeypatch):
 
 
 def test_a_name_with_its_accents_stored_apart_as_macos_does():
-    model = About("net", 2, [["caf\u00e9"], ["bar"]], {}, "onnx")
+    model = ModelInfo("net", 2, [["caf\u00e9"], ["bar"]], {}, "onnx")
     assert settle("a,cafe\u0301\nb,bar\nc,bar", (0, 1, 1), model).labels.tolist() == [0, 1, 1]

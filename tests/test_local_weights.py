@@ -1,18 +1,20 @@
 import pickle
+from itertools import product
 
 import pytest
 import safetensors.torch
 import timm
 import torch
+from pictures import random_pixels
+from PIL import Image
 
 import feint
-from feint.benchmarks.protocol import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS
-from feint.training import FILES_ONLY
-from feint.training.zoo import load_model
+from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, FILES_ONLY
+from feint.models.registry import load_model
 
 CPU = torch.device("cpu")
 SMALL = "test_resnet"  # timm's smallest
-IMAGES = torch.rand(1, 3, 299, 299, generator=torch.Generator().manual_seed(0))
+PIXELS = random_pixels(250, 330)
 
 
 def untrained(classes=1000, architecture=SMALL):
@@ -21,8 +23,12 @@ def untrained(classes=1000, architecture=SMALL):
 
 
 def expected(network):
-    mean, std = (torch.tensor(network.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
-    return network((IMAGES - mean) / std).detach()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return network(transform(Image.fromarray(PIXELS))[None]).detach()
+
+
+def logits(spec):
+    return torch.from_numpy(load_model(spec, CPU).logits([PIXELS]))
 
 
 @pytest.mark.parametrize("name", sorted({*ATN_MODELS, *APR_CNNS, *APR_TRANSFORMERS} - set(FILES_ONLY)))
@@ -35,8 +41,8 @@ def test_a_file_named_after_its_architecture_loads(tmp_path, classes):
     network, file = untrained(classes), tmp_path / f"{SMALL}.mine.safetensors"
     safetensors.torch.save_file(network.state_dict(), file)
     model = load_model(file, CPU)
-    torch.testing.assert_close(model(IMAGES).logits, expected(network), atol=1e-4, rtol=1e-3)
-    assert model.about().classes == classes and (model.aliases() is None) == (classes == 10)
+    torch.testing.assert_close(logits(file), expected(network), atol=1e-4, rtol=1e-3)
+    assert model.info.classes == classes and (model.info.aliases is None) == (classes == 10)
 
 
 def test_files_of_one_name_are_not_taken_for_one_model(colours, tmp_path):
@@ -55,19 +61,18 @@ def test_files_of_one_name_are_not_taken_for_one_model(colours, tmp_path):
 def test_a_robust_checkpoint_is_taken_out_of_its_wrappers(tmp_path):
     network = untrained()
     state = {f"module.{part}.{k}": v for part in ("model", "attacker.model") for k, v in network.state_dict().items()}
-    torch.save(
-        {"model": state | {"module.normalizer.new_mean": torch.zeros(3)}, "epoch": 3}, tmp_path / f"{SMALL}.r.pt"
-    )
-    logits = load_model(tmp_path / f"{SMALL}.r.pt", CPU)(IMAGES).logits
-    torch.testing.assert_close(logits, expected(network), atol=1e-4, rtol=1e-3)
+    for part, key in product(("normalizer", "attacker.normalize"), ("mean", "std")):
+        state[f"module.{part}.new_{key}"] = torch.tensor(network.pretrained_cfg[key]).view(3, 1, 1)
+    torch.save({"model": state, "epoch": 3}, tmp_path / f"{SMALL}.r.pt")
+    torch.testing.assert_close(logits(tmp_path / f"{SMALL}.r.pt"), expected(network), atol=1e-4, rtol=1e-3)
 
 
 def test_a_converted_model_in_the_weights_folder_loses_its_blank_class(tmp_path, monkeypatch):
     network = untrained(1001, "inception_v3")
     torch.save(network.state_dict() | {"AuxLogits.fc.bias": torch.zeros(1001)}, tmp_path / "inception_v3.ens3_adv.pth")
     monkeypatch.setenv("FEINT_WEIGHTS", str(tmp_path))
-    logits, wanted = load_model("inception_v3.ens3_adv", CPU)(IMAGES).logits, expected(network)[:, 1:]
-    torch.testing.assert_close(logits, wanted, atol=1e-3 * wanted.abs().max(), rtol=0)
+    wanted = expected(network)[:, 1:]
+    torch.testing.assert_close(logits("inception_v3.ens3_adv"), wanted, atol=1e-3 * wanted.abs().max(), rtol=0)
 
 
 def test_polynet_runs_at_299_px(tmp_path):
@@ -77,7 +82,7 @@ def test_polynet_runs_at_299_px(tmp_path):
         shapes = PolyNet().state_dict()
     # Views of one number, so that the file is small.
     torch.save({key: torch.tensor(1e-4).expand(t.shape) for key, t in shapes.items()}, tmp_path / "polynet.in1k.pth")
-    outputs = load_model(tmp_path / "polynet.in1k.pth", CPU)(IMAGES)
+    outputs = load_model(tmp_path / "polynet.in1k.pth@299", CPU).probe()
     assert outputs.logits.shape == (1, 1000) and outputs.features.shape == (1, 2048, 8, 8)
 
 
@@ -111,12 +116,13 @@ def test_weights_of_another_network_are_refused(tmp_path, name, change, cause):
         load_model(tmp_path / name, CPU)
 
 
-def test_a_weights_file_cannot_run_code(tmp_path):
+@pytest.mark.parametrize("dump", [lambda thing, path: path.write_bytes(pickle.dumps(thing, 2)), torch.save])
+def test_a_weights_file_cannot_run_code(tmp_path, dump):
     class Payload:
         def __reduce__(self):
             return open, (str(tmp_path / "ran"), "w")
 
-    (tmp_path / f"{SMALL}.x.pth").write_bytes(pickle.dumps(Payload(), 2))
+    dump(Payload(), tmp_path / f"{SMALL}.x.pth")
     with pytest.raises(feint.FeintError, match="cannot read"):
         load_model(tmp_path / f"{SMALL}.x.pth", CPU)
     assert not (tmp_path / "ran").exists()

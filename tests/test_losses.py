@@ -5,14 +5,14 @@ import torch
 from tiny_models import small_cnn
 
 import feint
+from feint.models.registry import load_model
+from feint.models.torch_model import Outputs
 from feint.training import enhance, losses
 from feint.training.ensemble import Ensemble, EnsembleSettings, Source
 from feint.training.hardware import channels_last
-from feint.training.model import Outputs
 from feint.training.network import Network, NetworkSettings
 from feint.training.optimizer import MuonAndAdam, Opponent, OptimizerSettings
 from feint.training.prototypes import Prototypes
-from feint.training.zoo import load_model
 
 
 def outputs(probabilities=(0.5, 0.5), features=(0.0,), layers=()):

@@ -7,15 +7,14 @@ from pictures import load, random_pixels
 from tiny_models import small_cnn
 
 import feint
-from feint.benchmarks.models import open_classifiers
-from feint.training.folding import fold_batch_norms
-from feint.training.zoo import load_model
+from feint.models.folding import fold_batch_norms
+from feint.models.registry import load_classifiers, load_model
 
 CPU = torch.device("cpu")
 
 
 def logits(spec, images):
-    return open_classifiers([spec], "cpu", "float32")[0].logits(images)
+    return load_classifiers([spec], "cpu", "float32")[0].logits(images)
 
 
 class ChannelsLast(torch.nn.Module):
@@ -116,13 +115,13 @@ def test_two_models_keep_their_own_helper_modules(tmp_path):
         (tmp_path / str(classes) / "net.py").write_text(
             "import arch, tiny_models\ndef build(): return tiny_models.small_cnn(classes=arch.CLASSES)"
         )
-    assert [load_model(f"{tmp_path}/{classes}/net.py:build", CPU).about().classes for classes in (2, 3)] == [2, 3]
+    assert [load_model(f"{tmp_path}/{classes}/net.py:build", CPU).info.classes for classes in (2, 3)] == [2, 3]
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_the_hash_covers_external_weights(tmp_path):
     def digest():
-        return open_classifiers([tmp_path / "net.onnx"], "cpu", "float32")[0].about.facts["sha256"]
+        return load_classifiers([tmp_path / "net.onnx"], "cpu", "float32")[0].info.facts["sha256"]
 
     torch.onnx.export(small_cnn().eval(), (torch.zeros(1, 3, 32, 32),), tmp_path / "net.onnx", verbose=False)
     before, weights = digest(), tmp_path / "net.onnx.data"

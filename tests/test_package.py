@@ -41,7 +41,11 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_module_and_data_file(wheel):
     files = [path for part in PARTS for path in (ROOT / part).rglob("*")]
     expected = {f"feint/{path.relative_to(ROOT)}" for path in files if path.is_file() and path.suffix != ".pyc"}
-    expected |= {str(path.relative_to(ROOT)) for part in ("feint", "feint/cli") for path in (ROOT / part).glob("*.*")}
+    expected |= {
+        str(path.relative_to(ROOT))
+        for part in ("feint", "feint/cli", "feint/models", "feint/models/loaders")
+        for path in (ROOT / part).glob("*.*")
+    }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
 
 
@@ -89,6 +93,7 @@ def test_imports_run_one_way(part):
     allowed = tuple(f"feint.{lower}." for lower in PARTS[: PARTS.index(part) + 1])
     names = {name for path in (ROOT / part).rglob("*.py") for name in imports_of(path)}
     ours = {name for name in names if name.partition(".")[0] == "feint"}
+    allowed += ("feint.models.",)
     assert ours and not {name for name in ours if not name.startswith(allowed)}
     if part in ("submission", "defenses"):
         libraries = {name.partition(".")[0] for name in names - ours} - sys.stdlib_module_names

@@ -9,9 +9,10 @@ from pictures import load, save
 from tiny_models import small_cnn
 
 import feint
-from feint.benchmarks import layout, models
+from feint.benchmarks import layout
 from feint.benchmarks.rates import difference, wilson
-from feint.training.classifier import TorchClassifier
+from feint.models.catalog import is_among
+from feint.models.torch_model import TorchModel
 
 RED = np.uint8([190, 60, 60])
 
@@ -27,12 +28,12 @@ def painted(colours, tmp_path):
 
 def test_every_rate_by_hand(colours, painted, colour_model, tmp_path):
     truth = {path.name: ["blue", "green", "red"].index(path.parent.name) for path in colours.glob("*/*")}
-    truth["blue0.png"] = 2  # the model gets this one wrong, and the attack mends it
+    truth["blue0.png"] = 2  # the model gets this one wrong, and it stays an error though the attack mends it
     (tmp_path / "labels.csv").write_text("".join(f"{name},{label}\n" for name, label in truth.items()))
     (tmp_path / "targets.csv").write_text("".join(f"{name},red\n" for name in truth))
     files = {"labels": tmp_path / "labels.csv", "targets": tmp_path / "targets.csv"}
     (row,) = feint.score(colours, painted, models=colour_model, eps=255, **files)["results"]
-    expected = {"fooling_rate": 4 / 12, "clean_accuracy": 11 / 12, "error_rate": 3 / 12, "success_rate": 3 / 11}
+    expected = {"fooling_rate": 4 / 12, "clean_accuracy": 11 / 12, "error_rate": 4 / 12, "success_rate": 3 / 11}
     expected |= {"target_hit_rate": 8 / 12, "top_class_share": 8 / 12, "top_class_name": "red", "access": "unknown"}
     assert {key: row[key] for key in expected} == pytest.approx(expected)
 
@@ -97,16 +98,14 @@ def test_a_model_near_chance_gets_no_success_rate_and_the_others_do(colours, pai
     assert "only 4 of 12" in " ".join(layout.warnings(raised.value.report))
 
 
-def test_a_source_is_recognised_under_another_hubs_name(colour_model):
-    about = replace(models.open_classifiers([colour_model], "cpu", "float32")[0].about, name="microsoft/resnet-50")
-    assert models.is_among(about, feint.load_attack().identity["sources"])
+@pytest.mark.parametrize("name", ["microsoft/resnet-50", "resnet50.a1_in1k@299"])
+def test_a_source_is_recognised_under_another_name(name):
+    assert is_among(name, feint.load_attack().identity["sources"])
 
 
 def test_predictions_are_kept_unless_a_users_code_made_them(resnet18, colour_model, photos, tmp_path, monkeypatch):
-    counts, original = [], TorchClassifier.logits
-    monkeypatch.setattr(
-        TorchClassifier, "logits", lambda self, images: counts.append(len(images)) or original(self, images)
-    )
+    counts, original = [], TorchModel.logits
+    monkeypatch.setattr(TorchModel, "logits", lambda self, images: counts.append(len(images)) or original(self, images))
 
     def passes(attack, model=resnet18, **options):
         counts.clear()
@@ -148,6 +147,13 @@ def test_the_command_writes_reports_and_spares_other_files(cli, colours, painted
         feint.score(colours, named, models=colour_model, csv=colours / "red" / "red0.png")
 
 
+def test_a_report_never_replaces_the_labels(colours, colour_model, tmp_path):
+    with pytest.raises(feint.FeintError, match="also an input"):
+        feint.score(
+            colours, colours, models=colour_model, labels=tmp_path / "l.csv", csv=tmp_path / "l.csv", overwrite=True
+        )
+
+
 def test_unrelated_folders_are_refused(colours, photos, colour_model):
     with pytest.raises(feint.FeintError, match="has the name of a clean image"):
         feint.score(colours, photos, models=colour_model)
@@ -176,8 +182,37 @@ def test_the_report_holds_the_first_attacks_lead(colours, colour_model, tmp_path
 
 def test_a_report_says_what_it_measured_and_what_is_suspect(colours, colour_model, tmp_path, caplog):
     feint.attack(colours, tmp_path / "out", eps=4)
-    first = feint.score(colours, tmp_path / "out", models=colour_model)
+    first = feint.score(colours, tmp_path / "out", models=colour_model, eps=16)
     assert first["libraries"]["numpy"] == np.__version__ and first["results"][0]["n_correct"] == 12
-    assert "was made at eps 4; add --eps 4" in caplog.text
+    assert "was made at eps 4; leave out --eps" in caplog.text
     second = feint.score(tmp_path / "out", colours, models=colour_model)
     assert second["images"]["sha256"] != first["images"]["sha256"] and "the clean folder comes first" in caplog.text
+
+
+def test_eps_comes_from_each_images_stamp(colours, colour_model, tmp_path, caplog):
+    feint.attack(colours, tmp_path / "low", method="noise", eps=4)
+    for shard, eps in (("1/2", 8), ("2/2", 90)):
+        feint.attack(colours, tmp_path / "mixed", method="noise", eps=eps, shard=shard)
+    seen = []
+    spy = lambda pixels: seen.append(pixels) or pixels  # noqa: E731
+    report = feint.score(colours, tmp_path / "mixed", models=colour_model, defenses=spy)
+    assert (report["attacks"][0]["eps"], report["attacks"][0]["over_budget"], caplog.text.count("WARN")) == (
+        [8, 90],
+        {},
+        0,
+    )
+    assert np.array_equal(seen[12:24], seen[24:])  # the control is the same noise, at the same budgets
+    report = feint.score(colours, [tmp_path / "low", tmp_path / "mixed"], models=colour_model)
+    assert [row["attack"] for row in report["control"]] == ["noise control for low", "noise control for mixed"]
+    assert [table.title.split(", ")[1][:11] for table in layout.tables(report)][:2] == ["eps 4 (L∞ 4", "eps 8 to 90"]
+
+
+def test_a_report_that_cannot_be_written_loses_nothing_else(colours, colour_model, tmp_path):
+    def block(done, total, note):
+        (tmp_path / "r.json").mkdir(exist_ok=True)
+
+    with pytest.raises(feint.FeintError, match=r"cannot write .*r\.json") as raised:
+        feint.score(
+            colours, colours, models=colour_model, json=tmp_path / "r.json", csv=tmp_path / "r.csv", progress=block
+        )
+    assert raised.value.report["results"][0]["n"] == 12 and (tmp_path / "r.csv").is_file()

@@ -13,7 +13,7 @@ from feint.training.checkpoint import Checkpoint
 from feint.training.targeted.soft_relu import soften_relus
 from feint.training.targeted.tiles import Tiles
 
-GREY = np.full((299, 299, 3), 128, np.uint8)
+DULL = np.full((299, 299, 3), (128, 127, 128), np.uint8)  # a grey image would stay grey
 NAMES = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.png"]
 
 
@@ -33,10 +33,10 @@ def rows(path, targets, top=""):
 
 
 def test_a_few_classes_of_the_users_own_model(few):
-    blue, red = feint.attack([GREY, GREY], generator=few / "few.onnx", targets=["blue", 2])
+    blue, red = feint.attack([DULL, DULL], generator=few / "few.onnx", targets=["blue", 2])
     assert blue[..., 2].mean() > 138 and red[..., 0].mean() > 138 and abs(red[..., 2].mean() - 128) < 3
     with pytest.raises(feint.FeintError, match="few was not trained for 'green'"):
-        feint.attack(GREY, generator=few / "few.onnx", targets=1)
+        feint.attack(DULL, generator=few / "few.onnx", targets=1)
     with pytest.raises(feint.FeintError, match=r"few\.onnx was trained for 2"):
         feint.pack(few / "a.zip", track="targeted_attack", generator=few / "few.onnx")
 
@@ -105,8 +105,8 @@ def test_bad_targets_write_nothing(photos, tmp_path, name, targets, options, cau
 
 
 def test_a_gradient_method_seeks_its_target(colour_model):
-    result = feint.attack(GREY[:32, :32], method="mi-fgsm", models=colour_model, targets="green")
-    assert result[0, 0].tolist() == [112, 144, 112]
+    result = feint.attack(DULL[:32, :32], method="mi-fgsm", models=colour_model, targets="green")
+    assert result[0, 0].tolist() == [112, 143, 112]
 
 
 def test_a_packed_targeted_attack_equals_feint_attack(photos, tmp_path):

@@ -5,14 +5,17 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hub import from_hub
 from pictures import random_pixels
 from PIL import Image
 
 import feint
 from feint.benchmarks.tasks import segmentation
+from feint.benchmarks.tasks.categories import match_categories
 from feint.benchmarks.tasks.detection import Boxes
-from feint.training.attention import grad_cam
-from feint.training.model import Model
+from feint.models.grad_cam import grad_cam
+from feint.models.preprocessing import Preprocessing
+from feint.models.torch_model import TorchModel
 
 
 def instances(folder, names=("a", "b")):
@@ -59,6 +62,7 @@ def test_a_detector_is_scored_from_the_command_line(cli, scenes, tmp_path):
 
 
 def test_detr_finds_what_coco_has_marked(shared_data, tmp_path):
+    from_hub("facebook/detr-resnet-50")
     (tmp_path / "clean").mkdir()
     for path in sorted((shared_data / "coco" / "images").iterdir())[:3]:
         shutil.copy(path, tmp_path / "clean")
@@ -118,14 +122,14 @@ def test_a_moving_object_is_tracked(tmp_path, monkeypatch):
 
 
 def test_grad_cam_finds_what_decides_the_answer():
-    class Redness(Model):
+    class Redness(TorchModel):
         def run(self, images):
             features = torch.nn.functional.avg_pool2d(images, 8)
             return features.mean((2, 3)), features
 
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[:16, 48:, 0], pixels[48:, :8, 2] = 255, 255
-    heat = grad_cam(Redness(torch.nn.Identity(), feint.UserModel("", size=64)), pixels)
+    heat = grad_cam(Redness(feint.UserModel("net"), torch.nn.Identity(), Preprocessing((64, 64)), "hub"), pixels)
     assert heat[4, 60] == 1 and heat[60, 4] == 0 and heat[32, 32] == 0
 
 
@@ -133,3 +137,9 @@ def test_the_page_shows_grad_cam_for_a_cnn(photos, resnet18, tmp_path):
     feint.attack(photos, tmp_path / "out")
     feint.score(photos, tmp_path / "out", models=resnet18, control=False, html=tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text().count(f"<figcaption>{resnet18} looks") == 8
+
+
+def test_categories_match_through_all_their_names():
+    classes = dict(enumerate(["N/A", "tv", "couch, sofa", "Traffic Light", "airplane", "cat", "bat"]))
+    names = ["tvmonitor", "sofa", "traffic_light", "aeroplane", "cat, true cat", "bat/animal", "bat/club"]
+    assert match_categories(classes, {name: n for n, name in enumerate(names, 1)}) == {n: n for n in range(1, 6)}

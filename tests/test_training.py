@@ -275,3 +275,24 @@ def test_other_peoples_files_run_no_code(tmp_path):
         with pytest.raises(feint.FeintError):
             attempt()
     assert not (tmp_path / "ran").exists()
+
+
+def test_sources_get_their_own_preprocessing_unless_the_recipe_or_its_run_says_otherwise(resnet18, photos, tmp_path):
+    def seen(recipe, run, steps=1, **options):
+        def spy(clean, adversarial):
+            sizes.add(adversarial.images.shape[2:])
+            return adversarial.images.mean((1, 2, 3))
+
+        sizes, settings = set(), [*TINY, f"steps={steps}", *options.pop("settings", ())]
+        feint.train(recipe, photos, tmp_path / run, settings=settings, models=resnet18, losses=spy, **options)
+        return sizes
+
+    for version, line in (("old", ""), ("new", "version = 2")):
+        (tmp_path / f"{version}.toml").write_text(f'base = "fast"\n{line}')
+    assert seen("fast", "a") == seen(tmp_path / "new.toml", "b") == {(224, 224)}
+    assert seen("p-atn", "c") == seen(tmp_path / "old.toml", "d") == {(299, 299)}
+    assert seen("fast", "d", steps=2, resume=True) == {(299, 299)}
+
+
+def test_a_run_stored_at_version_1_keeps_its_299_px():
+    assert Checkpoint.load(Path(__file__).parent / "stored" / "format-1").recipe.ensemble.size == 299

@@ -1,25 +1,27 @@
-"""The gradient attacks that generators are compared with. They flee the clean prediction, or seek a target."""
+"""The published gradient methods. They move away from the true label or the clean answer, or towards a target."""
 
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..defenses.classifier import check_same_classes
-from ..submission.attack import Attack
-from ..submission.budget import enforce
-from ..submission.errors import FeintError
-from ..submission.images import SIDE, Pixels
-from ..submission.seeding import rng_for
-from .classifier import to_tensor
+from feint.models.classifier import check_same_classes
+from feint.models.tensors import to_tensor
+from feint.models.torch_model import TorchModel
+from feint.submission.attack import Attack, Candidate, Example
+from feint.submission.budget import is_grey
+from feint.submission.errors import FeintError, ImageError
+from feint.submission.images import Pixels
+from feint.submission.seeding import rng_for
+
 from .cuda_graph import Replayed
-from .input_transforms import shrink_and_pad, shuffle_and_rotate, unchanged
-from .model import Model
+from .input_transforms import resize_and_pad, shuffle_and_rotate, unchanged
+from .sign_ascent import sign_ascent
 
 
 @dataclass(frozen=True)
@@ -36,76 +38,100 @@ METHODS = {
     "fgsm": Method(steps=1),
     "pgd": Method(reach=2.5, random_start=True),
     "mi-fgsm": Method(momentum=1.0),
-    "di-fgsm": Method(momentum=1.0, transform=shrink_and_pad),
+    "di-fgsm": Method(momentum=1.0, transform=resize_and_pad),
     "bsr": Method(momentum=1.0, transform=shuffle_and_rotate, copies=20),
 }
 COPIES_AT_ONCE_ON_A_CPU = 4
 
 
+def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
+    """Against each label. Its gradient is the cross-entropy's over the chance of an error, so it never underflows."""
+    return logits.scatter(1, labels[:, None], -torch.inf).logsumexp(1) - logits.gather(1, labels[:, None])[:, 0]
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def gives_gradient(model: TorchModel) -> bool:
+    images = model.example(2).requires_grad_()
+    logits = model.classify(images)
+    loss = log_odds(logits, logits.argmax(1)).sum()
+    (gradient,) = torch.autograd.grad(loss, images, allow_unused=True) if loss.requires_grad else (None,)
+    return gradient is not None and bool(gradient.any())
+
+
+def no_gradient(names: str) -> ImageError:
+    return ImageError(
+        f"the gradient of {names} is zero, so this attack would change nothing: look for a step that "
+        "rounds, detaches or runs under no_grad. --method generator needs no gradient"
+    )
+
+
 class GradientAttack(Attack):
-    """Sign steps up the cross-entropy of the models' mean logits."""
+    """Sign steps up the cross-entropy of the models' mean logits, through each one's own preprocessing."""
 
     threaded = False  # one image takes every core, and OpenMP is a third slower off the main thread
+    takes_labels = True
 
-    def __init__(self, name: str, models: Sequence[Model], steps: int | None = None, seed: int = 0) -> None:
+    def __init__(self, name: str, models: Sequence[TorchModel], steps: int | None = None, seed: int = 0) -> None:
         if steps is not None and (steps < 1 or name == "fgsm"):
             raise FeintError("fgsm takes one step; use pgd" if name == "fgsm" else "steps must be at least 1")
-        abouts = [model.about() for model in models]
-        check_same_classes(abouts)
-        self.classes, self.targets = abouts[0], range(abouts[0].classes)
+        check_same_classes([model.info for model in models])
+        if masked := [model.name for model in models if not gives_gradient(model)]:
+            raise no_gradient(", ".join(masked))
+        self.classes, self.targets = models[0].info, range(models[0].info.classes)
         self.method = replace(METHODS[name], steps=steps or METHODS[name].steps)
-        self.models, self.seed, self.place = models, seed, models[0].mean.device
+        self.models, self.seed, self.place = models, seed, models[0].device
         self.device = self.place.type
         self.identity = {
             "attack": name,
             "sources": [model.name for model in models],
             "own_sources": any(model.own for model in models),
             "weights": [model.weights_digest for model in models],
-            "preprocessing": [str(model.declared.preprocessing()) for model in models],
+            "preprocessing": [model.preprocessing.to_json() for model in models],
             "precision": [str(model.dtype) for model in models],
             "steps": self.method.steps,
             "seed": seed,
         }
         self.busy = threading.Lock()
-        self.gradient_at_299: Callable[..., Tensor] = self._gradient
+        self.view_gradients: Callable[..., tuple[Tensor, ...]] = self._view_gradients
         if self.device == "cuda" and not self.identity["own_sources"]:
-            self.gradient_at_299 = Replayed(self._gradient, torch.cuda.graph_pool_handle())
+            self.view_gradients = Replayed(self._view_gradients, torch.cuda.graph_pool_handle())
 
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        return self.towards(pixels, eps, None)
+    def predict(self, images: Sequence[Pixels]) -> NDArray[np.integer]:
+        return np.mean([model.logits(images) for model in self.models], 0).argmax(1)
 
-    def towards(self, pixels: Pixels, eps: int, target: int | None) -> Pixels:
-        rng = rng_for(self.seed, pixels.tobytes())
-        with self.busy, torch.inference_mode(False), torch.enable_grad():
-            return enforce(pixels, self._climb(pixels, eps / 255, target, rng), eps)
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def propose(self, example: Example, eps: int) -> Candidate:
+        method, rng, reach = self.method, rng_for(self.seed, example.pixels), eps / 255
+        clean = to_tensor([example.pixels[..., : 1 if is_grey(example.pixels) else 3]], self.place)
+        start = (
+            clean + torch.from_numpy(rng.uniform(-reach, reach, clean.shape)).to(clean) if method.random_start else None
+        )
+        length = reach * method.reach / method.steps * (1 if example.target is None else -1)
+        with self.busy:
+            known = example.label if example.target is None else example.target
+            label = torch.tensor(self.predict([example.pixels]) if known is None else [known], device=self.place)
+            gradient = partial(self._gradient, label=label, rng=rng)
+            found = sign_ascent(gradient, clean, reach, [length] * method.steps, start=start, momentum=method.momentum)
+        if found.equal(clean if start is None else start.clamp(0, 1)) and not gradient(clean).any():
+            raise no_gradient(", ".join(self.identity["sources"]))
+        return (255 * found[0]).expand(3, -1, -1).permute(1, 2, 0).cpu().numpy()
 
-    def _climb(self, pixels: Pixels, eps: float, target: int | None, rng: np.random.Generator) -> NDArray[np.float32]:
-        method, clean = self.method, to_tensor([pixels], self.place)
-        low, high = (clean - eps).clamp(min=0), (clean + eps).clamp(max=1)
-        label = self._logits(clean).argmax(1) if target is None else torch.tensor([target], device=self.place)
-        stride = eps * method.reach / method.steps * (1 if target is None else -1)
-        image, velocity = clean, torch.zeros_like(clean)
-        if method.random_start:
-            image = (clean + torch.from_numpy(rng.uniform(-eps, eps, clean.shape)).to(clean)).clamp(low, high)
-        for _ in range(method.steps):
-            image = image.detach().requires_grad_()
-            views = method.transform(image, rng, method.copies)
-            find = self.gradient_at_299 if views.shape[2:] == (SIDE, SIDE) else self._gradient
-            parts = views.detach().split(len(views) if self.device == "cuda" else COPIES_AT_ONCE_ON_A_CPU)
-            (gradient,) = torch.autograd.grad(views, image, torch.cat([find(part, label) for part in parts]))
-            velocity = method.momentum * velocity + gradient / gradient.abs().mean().clamp(min=1e-30)
-            image = (image.detach() + stride * velocity.sign()).clamp(low, high)
-        if not velocity.isfinite().all():
-            raise FeintError(f"the gradient of {', '.join(model.name for model in self.models)} is not a number")
-        return (255 * image[0]).permute(1, 2, 0).cpu().numpy()
+    def _gradient(self, image: Tensor, label: Tensor, rng: np.random.Generator) -> Tensor:
+        method, image, seed = self.method, image.detach().requires_grad_(), rng.integers(2**63)
+        fitted = (model.fit(image.expand(-1, 3, -1, -1)) for model in self.models)
+        # The same draws for every model, so that the logits that are averaged are of the same view.
+        views = [method.transform(each, np.random.default_rng(seed), method.copies) for each in fitted]
+        at_once = method.copies if self.device == "cuda" else COPIES_AT_ONCE_ON_A_CPU
+        parts = [self.view_gradients(label, *part) for part in zip(*(v.split(at_once) for v in views), strict=True)]
+        (gradient,) = torch.autograd.grad(views, image, [torch.cat(each) for each in zip(*parts, strict=True)])
+        if not gradient.isfinite().all():
+            raise ImageError(f"the gradient of {', '.join(self.identity['sources'])} is not a number")
+        return gradient
 
-    def _logits(self, images: Tensor) -> Tensor:
-        return torch.stack([model(images).logits for model in self.models]).mean(0)
-
-    def _gradient(self, views: Tensor, label: Tensor) -> Tensor:
-        views = views.detach().requires_grad_()
-        # In float32 a very sure model's loss rounds to zero, which would pass for robustness.
-        loss = F.cross_entropy(self._logits(views).double(), label.expand(len(views)), reduction="sum")
-        if not loss.requires_grad:
-            raise FeintError("the models give no gradient; do they detach their input, or run under no_grad?")
-        return torch.autograd.grad(loss, views)[0]
+    def _view_gradients(self, label: Tensor, *views: Tensor) -> tuple[Tensor, ...]:
+        inputs = [view.detach().requires_grad_() for view in views]
+        logits = torch.stack([model.classify(each) for model, each in zip(self.models, inputs, strict=True)]).mean(0)
+        odds = log_odds(logits, label.expand(len(logits)))
+        return torch.autograd.grad(odds, inputs, odds.detach().sigmoid().clamp(min=1e-9))  # the cross-entropy's

@@ -9,8 +9,10 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor, nn
 
-from ..submission.errors import FeintError, cause
-from ..submission.files import write_whole
+from feint.models.declaration import public_name
+from feint.submission.errors import FeintError, cause
+from feint.submission.files import write_whole
+
 from .network import Network
 from .optimizer import Optimizer
 from .recipe import Recipe, check_recipe
@@ -26,6 +28,12 @@ class Checkpoint:
     step: int  # steps done
     provenance: dict[str, Any]  # photos, hardware and library versions, for the card
     parts: dict[str, dict[str, Tensor]]  # the network, its optimiser, and any filter with its own
+
+    @property
+    def sources(self) -> list[str]:
+        """The models that it trained against, under names that hold no folders."""
+        listed = [source["name"] for source in self.recipe.table().get("ensemble", {}).get("models", ())]
+        return [public_name(name) for name in self.provenance.get("sources", listed)]
 
     def restore(self, parts: Mapping[str, nn.Module | Optimizer]) -> None:
         try:

@@ -8,9 +8,10 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
-from ..submission.errors import FeintError
+from feint.models.torch_model import TorchModel
+from feint.submission.errors import FeintError
+
 from .losses import LogitLoss, Loss, Own
-from .model import Model
 from .photos import Photos
 from .prototypes import fit_prototypes
 from .settings import Settings
@@ -28,6 +29,7 @@ class Source(Settings):
 
 class EnsembleSettings(Settings):
     models: Annotated[list[Source], Field(min_length=1)]
+    size: PositiveInt | None = None  # hub models see the whole image at this size, in place of their own crop
     gamma: float | None = None
     take_turns: bool = False
 
@@ -57,7 +59,7 @@ def spread_turns(turns: Sequence[int]) -> list[int]:
 
 class Ensemble:
     def __init__(
-        self, settings: EnsembleSettings, losses: Mapping[str, Loss], models: list[Model], photos: Photos
+        self, settings: EnsembleSettings, losses: Mapping[str, Loss], models: list[TorchModel], photos: Photos
     ) -> None:
         self.settings, self.losses, self.models = settings, losses, models
         by_name = {source.name: model for source, model in zip(settings.models, models, strict=True)}
@@ -70,7 +72,7 @@ class Ensemble:
         for name in sorted(unused):
             log.warning("the %s loss applies to none of the models, so it does nothing", name)
 
-    def loss(self, model: Model, clean: Tensor, adversarial: Tensor) -> Tensor:
+    def loss(self, model: TorchModel, clean: Tensor, adversarial: Tensor) -> Tensor:
         with torch.no_grad():
             reference = model(clean)
         outputs, bundled, own = model(adversarial), clean.new_zeros(len(clean)), clean.new_zeros(len(clean))
@@ -105,7 +107,7 @@ class Ensemble:
         }
 
 
-def _usable_losses(model: Model, losses: Mapping[str, Loss]) -> set[str]:
+def _usable_losses(model: TorchModel, losses: Mapping[str, Loss]) -> set[str]:
     outputs = model.probe()
     usable = {name: loss for name, loss in losses.items() if loss.applies_to(outputs)}
     if not usable:

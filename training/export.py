@@ -10,17 +10,18 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from ..defenses.user_model import without_folders
-from ..submission.errors import FeintError
-from ..submission.files import not_ours, write_whole
-from ..submission.generator import CARD_KEY, FORMAT, GENERATORS, TARGETED, Generator
-from ..submission.images import SIDE
+from feint.submission.errors import FeintError
+from feint.submission.files import check_destination_file, not_ours, write_whole
+from feint.submission.generator import CARD_KEY, FORMAT, GENERATORS, TARGETED, Generator
+from feint.submission.images import SIDE
+from feint.training.targeted.recipe import TargetedRecipe
+from feint.training.targeted.tiles import Tiles
+
 from .checkpoint import Checkpoint
+from .hardware import keep_random_state
 from .quantise import quantise
 from .recipe import Recipe
 from .run_folder import GROUPS
-from .targeted.recipe import TargetedRecipe
-from .targeted.tiles import Tiles
 from .tracing import trace
 
 log = logging.getLogger(__name__)
@@ -38,9 +39,11 @@ class _OnBytes(nn.Module):
         return self.network(image.permute(0, 3, 1, 2).float() / 255, *conditions).permute(0, 2, 3, 1)
 
 
+@keep_random_state()
 def export(run: Path, file: Path, *, notes: str = "", int8: bool = False, overwrite: bool = False) -> None:
     if file.suffix.lower() != ".onnx":
         raise FeintError(f"the file's name must end in .onnx, and {file} does not")
+    check_destination_file(file)
     checkpoint = None if (run / GROUPS).exists() else Checkpoint.load(run)
     if not (checkpoint and isinstance(checkpoint.recipe, Recipe | TargetedRecipe)):
         raise FeintError(f"{run} holds an APR surrogate, which needs no export: use --method apr --surrogate {run}")
@@ -76,9 +79,10 @@ def _trace(checkpoint: Checkpoint) -> onnx.ModelProto:
 
 def _card(checkpoint: Checkpoint, recipe: Recipe | TargetedRecipe) -> dict[str, Any]:
     table = recipe.table()
-    sources = checkpoint.provenance.get("sources") or [source.name for source in recipe.ensemble.models]
-    for source in table["ensemble"]["models"]:
-        source |= {key: without_folders(source[key]) for key in ("name", "classes_from") if key in source}
+    models = table["ensemble"]["models"]
+    public = dict(zip((source["name"] for source in models), checkpoint.sources, strict=False))
+    for source in models:
+        source |= {key: public[source[key]] for key in ("name", "classes_from") if key in source}
     if isinstance(recipe, Recipe) and recipe.enhance.filter:
         table["enhance"]["filter"]["run"] = Path(recipe.enhance.filter.run).name
     return {
@@ -88,7 +92,7 @@ def _card(checkpoint: Checkpoint, recipe: Recipe | TargetedRecipe) -> dict[str, 
         "steps": checkpoint.step,
         "seed": recipe.seed,
         **checkpoint.provenance,
-        "sources": [*map(without_folders, sources)],
+        "sources": checkpoint.sources,
         "recipe": table,
     }
 

@@ -2,32 +2,33 @@
 
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
-from ..defenses.user_model import UserModel
-from ..submission.errors import FeintError, cause
-from ..submission.images import SIDE
-from .model import Model
+from feint.models.declaration import UserModel
+from feint.models.loaders.onnx_file import OnnxClassifier
+from feint.models.torch_model import TorchModel
+from feint.submission.errors import FeintError, cause
+
 from .tracing import trace
 
 
 class _Logits(nn.Module):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TorchModel) -> None:
         super().__init__()
         self.model = model
 
-    def forward(self, image: Tensor) -> Tensor | None:
-        return self.model.on_fitted(image).logits
+    def forward(self, image: Tensor) -> Tensor:
+        return self.model.classify(image)
 
 
-def export_classifier(model: Model, file: Path) -> UserModel:
-    """Its normalisation goes into the file, and its crop into the declaration that is returned."""
-    about, side = model.about(), model.declared.size or SIDE
+def export_classifier(model: TorchModel, file: Path) -> OnnxClassifier:
+    """Its normalisation goes into the file. Its resize and crop stay outside, where Pillow does them."""
+    names = [aliases[0] for aliases in model.info.aliases] if model.info.aliases else None
     try:
-        traced = trace(_Logits(model), {"image": torch.zeros(1, 3, side, side)}, "logits", any_batch=False)
+        traced = trace(_Logits(model), {"image": model.example()}, "logits", any_batch=False)
         file.write_bytes(traced.SerializeToString())
     except Exception as error:  # the exporter raises many kinds
         raise FeintError(f"cannot export {model.name} to ONNX: {cause(error.__cause__ or error)}") from error
-    classes = [aliases[0] for aliases in about.aliases] if about.aliases else None
-    return UserModel(str(file), model.name, side, model.declared.crop, classes=classes)
+    return OnnxClassifier(
+        UserModel(file, model.name, classes=names), "cpu", model.preprocessing.without_normalisation()
+    )

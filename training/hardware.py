@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import torch
 
-from ..submission.errors import FeintError, suggest
-from ..submission.parallel import cpu_quota
-from ..submission.runtime import check_device
+from feint.submission.errors import FeintError, is_out_of_memory, suggest
+from feint.submission.parallel import cpu_quota
+from feint.submission.runtime import check_device
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
@@ -67,6 +67,6 @@ def training_scope() -> Iterator[None]:
         with keep_random_state():
             yield
     except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if is_out_of_memory(error):
             raise FeintError("out of memory; start a new run with a smaller batch_size or network") from error
         raise

@@ -1,6 +1,4 @@
-"""The random views of an image that DI-FGSM and BSR take their gradients on."""
-
-import math
+"""The random views that DI-FGSM and BSR take their gradients on, as their authors' code draws them."""
 
 import numpy as np
 import torch
@@ -8,53 +6,66 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..submission.images import SIDE
-from .model import resample
-
-BLOCKS = 3
-MOST_ROTATION = math.radians(24)
+GREY = 0.5  # the authors' images run from −1 to 1, and are padded with 0
+DIVERSITY, ENLARGED = 0.5, 330 / 299
+BLOCKS = 2
+ANGLE_SPREAD = 0.2  # radians
 
 
 def unchanged(image: Tensor, rng: np.random.Generator, copies: int) -> Tensor:
     return image
 
 
-def shrink_and_pad(image: Tensor, rng: np.random.Generator, copies: int) -> Tensor:
-    """Input diversity (Xie et al., 2019): a nearest resize to 90..100%, at a random place on black."""
-    side = int(rng.integers(int(0.9 * SIDE), SIDE))
-    left, top = rng.integers(0, SIDE - side + 1, 2).tolist()
-    small = F.interpolate(resample(image, SIDE), (side, side), mode="nearest")
-    return F.pad(small, (left, SIDE - side - left, top, SIDE - side - top))
+def resize_and_pad(image: Tensor, rng: np.random.Generator, copies: int) -> Tensor:
+    """Input diversity (Xie et al., 2019): half the time, a nearest resize to a random place on a larger square.
+
+    The authors' networks take that square. Here it is brought back to the model's size, since many take no other.
+    """
+    if rng.random() >= DIVERSITY:
+        return image
+    zoom, (height, width) = rng.uniform(1, ENLARGED), image.shape[2:]
+    enlarged = F.interpolate(image, (int(height * zoom), int(width * zoom)))
+    spare = round(width * ENLARGED) - enlarged.shape[3], round(height * ENLARGED) - enlarged.shape[2]
+    before = [int(rng.random() * (each + 1)) for each in spare]
+    padded = F.pad(enlarged, (before[0], spare[0] - before[0], before[1], spare[1] - before[1]), value=GREY)
+    return F.interpolate(padded, (height, width))
 
 
 def shuffle_and_rotate(image: Tensor, rng: np.random.Generator, copies: int) -> Tensor:
-    """BSR (Wang et al., 2024): shuffle strips, rotate each, and shuffle the blocks within it.
+    """BSR (Wang et al., 2024): cut into 2×2 blocks at random, shuffle their rows and columns, and turn each block.
 
-    All three are worked into one sampling grid, so that the copies cost a single kernel.
+    All of it is worked into one sampling grid, so that the copies cost a single kernel.
     """
-    layouts = [_layout(rng) for _ in range(copies)]
-    rows, columns = (torch.from_numpy(np.stack(part)).to(image) for part in zip(*layouts, strict=True))
-    y, centre, reach, angle, strip = rows[..., None].unbind(1)
-    x = columns.gather(1, strip.long().expand(-1, -1, SIDE)) - SIDE / 2
-    x, y = x * angle.cos() - (y - centre) * angle.sin(), x * angle.sin() + (y - centre) * angle.cos()
-    y = torch.where(y.abs() <= reach, y + centre - SIDE / 2, SIDE)  # what turns in from outside the strip is black
-    grid = torch.stack([x, y], 3) * (2 / SIDE)
-    upright = torch.from_numpy(rng.random(copies) < 0.5).to(image.device).view(-1, 1, 1, 1)
-    grid = torch.where(upright, grid.transpose(1, 2).flip(3), grid)
-    return F.grid_sample(resample(image, SIDE).expand(copies, -1, -1, -1), grid, align_corners=False)
+    height, width = image.shape[2:]
+    rows, columns = (
+        torch.from_numpy(np.stack([_shuffled(length, rng) for _ in range(copies)], 1)).to(image)
+        for length in (height, width)
+    )
+    (y, y_centre, y_reach, row), (x, x_centre, x_reach, column) = rows[..., None], columns[:, :, None]
+    angles = torch.from_numpy(_truncated_normal(rng, (copies, BLOCKS**2)) * ANGLE_SPREAD).to(image)
+    block = (row * BLOCKS + column).long().flatten(1)
+    cos, sin = (each.gather(1, block).view(copies, height, width) for each in (angles.cos(), angles.sin()))
+    x, y = x * cos - y * sin, x * sin + y * cos
+    inside = (x.abs() <= x_reach) & (y.abs() <= y_reach)
+    grid = torch.stack([(x + x_centre) * (2 / width) - 1, (y + y_centre) * (2 / height) - 1], 3)
+    sampled = F.grid_sample(image.expand(copies, -1, -1, -1), grid, padding_mode="border", align_corners=False)
+    return torch.where(inside[:, None], sampled, GREY)
 
 
-def _layout(rng: np.random.Generator) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For each output row, where it comes from and how its strip lies. For each strip, its columns' order."""
-    rows = []
-    for index, strip in enumerate(_shuffled_pieces(rng)):
-        facts = strip.mean(), len(strip) / 2, rng.uniform(-MOST_ROTATION, MOST_ROTATION), index
-        rows.append(np.stack(np.broadcast_arrays(strip, *facts)))
-    return np.hstack(rows), np.stack([np.concatenate(_shuffled_pieces(rng)) for _ in range(BLOCKS)])
+def _shuffled(length: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """For each pixel along a side: its offset from its block's centre, that centre, half the block, and its number."""
+    shares = rng.random(BLOCKS).cumsum()
+    edges = np.rint(np.append(0, shares) / shares[-1] * length)
+    parts = []
+    for block in rng.permutation(BLOCKS):
+        centre, reach = (edges[block] + edges[block + 1]) / 2, (edges[block + 1] - edges[block]) / 2
+        parts.append(np.stack(np.broadcast_arrays(np.arange(0.5 - reach, reach), centre, reach, block)))
+    return np.hstack(parts)
 
 
-def _shuffled_pieces(rng: np.random.Generator) -> list[NDArray[np.float64]]:
-    """The pixel centres along one side, cut into pieces of up to twice each other's length."""
-    ends = rng.uniform(1, 2, BLOCKS).cumsum()
-    pieces = np.split(np.arange(SIDE) + 0.5, np.rint(ends[:-1] / ends[-1] * SIDE).astype(int))
-    return [pieces[index] for index in rng.permutation(BLOCKS)]
+def _truncated_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Values beyond two standard deviations are drawn again."""
+    values = rng.standard_normal(shape)
+    while (far := np.abs(values) > 2).any():
+        values[far] = rng.standard_normal(far.sum())
+    return values

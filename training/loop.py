@@ -12,9 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..submission.errors import FeintError
-from ..submission.files import remove_partial_files
-from ..submission.progress import Progress, silent
+from feint.submission.errors import FeintError
+from feint.submission.files import remove_partial_files
+from feint.submission.progress import Progress, silent
+
 from .checkpoint import Checkpoint
 from .hardware import describe, fastest_dtype
 from .learner import Learner

@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from ..submission.errors import FeintError, cause
-from ..submission.images import SIDE
-from .model import Model, Outputs
+from feint.models.torch_model import Outputs, TorchModel
+from feint.submission.errors import FeintError, cause
+from feint.submission.images import SIDE
+
 from .settings import Settings
 
 LossFunction = Callable[[Outputs, Outputs], Tensor]
@@ -131,9 +132,9 @@ class Own(Loss):
             )
         return values.expand(len(clean.images))
 
-    def rehearse(self, model: Model) -> None:
+    def rehearse(self, model: TorchModel) -> None:
         """Meet its mistakes before a run folder is made."""
-        clean, adversarial = torch.rand(2, 2, 3, SIDE, SIDE, device=model.mean.device)
+        clean, adversarial = torch.rand(2, 2, 3, SIDE, SIDE, device=model.device)
         values = self(model(clean), model(adversarial.requires_grad_()))
         if not values.isfinite().all():
             raise FeintError(f"the loss {self.name} is not a number on {model.name}")

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from ..submission.errors import FeintError
-from ..submission.files import write_whole
+from feint.submission.errors import FeintError
+from feint.submission.files import write_whole
 
 FORMAT = 1
 NAME = "metrics.jsonl"

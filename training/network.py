@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from ..submission.images import SIDE
+from feint.submission.images import SIDE
+
 from .pixels import detail_of, draw_cells, from_cells, padded_pixels, to_cells
 from .settings import Settings
 

@@ -12,11 +12,13 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from ..submission.errors import FeintError
-from ..submission.images import SIDE, Pixels, read_picture
-from ..submission.parallel import threaded_map
-from ..submission.plan import find_clean_images
-from ..submission.progress import Progress, silent
+from feint.models.tensors import to_unit
+from feint.submission.errors import FeintError
+from feint.submission.images import SIDE, Pixels, read_picture
+from feint.submission.parallel import threaded_map
+from feint.submission.plan import find_clean_images
+from feint.submission.progress import Progress, silent
+
 from .enhance import Warp, chance, sample, uniform
 
 log = logging.getLogger(__name__)
@@ -131,11 +133,6 @@ class Photos:
 @lru_cache(maxsize=4)
 def epoch_order(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
-
-
-def to_unit(batch: Tensor) -> Tensor:
-    """A uint8 batch with its channels last, as RGB in [0, 1]."""
-    return batch.permute(0, 3, 1, 2) / 255
 
 
 def augment(batch: Tensor) -> Tensor:

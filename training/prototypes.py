@@ -7,9 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..submission.errors import FeintError
-from .model import Model
-from .photos import Photos, to_unit
+from feint.models.tensors import to_unit
+from feint.models.torch_model import TorchModel
+from feint.submission.errors import FeintError
+
+from .photos import Photos
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ class Prototypes(nn.Module):
 
 
 @torch.no_grad()
-def fit_prototypes(model: Model, teacher: Model, photos: Photos) -> Prototypes:
+def fit_prototypes(model: TorchModel, teacher: TorchModel, photos: Photos) -> Prototypes:
     log.info("Teaching %s the classes of %s", model.name, teacher.name)
     count = min(len(photos), MOST_PHOTOS)
     size = min(count, BATCH)

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationMethod, QuantType, quant_pre_process, quantize_static
 
-from ..submission.images import SIDE, Pixels, resize
+from feint.submission.images import SIDE, Pixels, resize
 
 SCENES = 16
 QUANTISED = ("Conv", "Add", "Relu", "Reshape", "Transpose")

@@ -1,5 +1,6 @@
 """Recipes: short TOML files, checked against typed settings."""
 
+import logging
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,10 +8,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from ..submission.errors import FeintError, suggest
-from ..submission.files import read_toml
+from feint.submission.errors import FeintError, suggest
+from feint.submission.files import read_toml
+from feint.submission.images import SIDE
+from feint.training.apr.recipe import SurrogateRecipe
+from feint.training.targeted.recipe import TargetedRecipe
+
 from . import bundled_recipes
-from .apr.recipe import SurrogateRecipe
 from .enhance import Enhance
 from .ensemble import EnsembleSettings
 from .losses import Losses
@@ -19,7 +23,8 @@ from .optimizer import OptimizerSettings
 from .purification import Purify
 from .schedule import Schedule
 from .settings import Eps
-from .targeted.recipe import TargetedRecipe
+
+log = logging.getLogger(__name__)
 
 
 class Recipe(Schedule):
@@ -72,6 +77,9 @@ def load_recipe(
         if _kind(table) is not Recipe:
             raise FeintError(f"recipe {name} has a fixed loss, so it takes no --loss")
         table = _merge({"losses": {"own": {loss: {} for loss in losses}}}, table)
+    if table["version"] == 1 and isinstance(table.get("ensemble"), dict) and "size" not in table["ensemble"]:
+        log.info("%s is at version 1, so CNNs see 299 px; add version = 2 for each one's own preprocessing", name)
+    table = _upgraded(table)
     for override in overrides:
         _apply(override, table)
     return check_recipe(table, f"recipe {name}")
@@ -81,7 +89,7 @@ def _read(name: str | Path) -> dict[str, Any]:
     path = bundled_recipes().get(str(name), Path(name))
     if not path.is_file():
         raise FeintError(f"no recipe or file '{name}'; {suggest(str(name), bundled_recipes())}")
-    table = read_toml(path)
+    table = {"version": 2 if str(name) in bundled_recipes() else 1} | read_toml(path)
     if "base" not in table:
         return table
     base = str(table.pop("base"))
@@ -102,9 +110,16 @@ def _kind(table: dict[str, Any]) -> type[AnyRecipe]:
     return TargetedRecipe if "tiles" in table and "losses" not in table else Recipe
 
 
+def _upgraded(table: dict[str, Any]) -> dict[str, Any]:
+    """In version 1, hub models saw the whole image at 299 px."""
+    if table.get("version") != 1:
+        return table
+    return _merge({"ensemble": {"size": SIDE}} if "ensemble" in table else {}, table) | {"version": 2}
+
+
 def check_recipe(table: dict[str, Any], origin: str) -> AnyRecipe:
     try:
-        return _kind(table).model_validate(table)
+        return _kind(table).model_validate(_upgraded(table))
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

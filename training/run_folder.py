@@ -8,8 +8,9 @@ from typing import Any
 
 import filelock
 
-from ..submission.errors import FeintError, cause
-from ..submission.files import check_destination_path
+from feint.submission.errors import FeintError, cause
+from feint.submission.files import check_destination_path
+
 from . import checkpoint
 from .checkpoint import Checkpoint
 from .schedule import Schedule
@@ -61,6 +62,13 @@ def holds_run(run: Path, mark: str, resume: bool) -> bool:
     if not resume:
         raise FeintError(f"{run} already holds a run; use --resume to go on with it, or choose another folder")
     return True
+
+
+def trained_size(run: Path) -> int | None:
+    """The `ensemble.size` of the run in this folder, if there is one."""
+    table = Checkpoint.load(run).recipe.table() if (run / checkpoint.NAME).is_file() else {}
+    size: int | None = table.get("ensemble", {}).get("size")
+    return size
 
 
 def earlier_checkpoint(run: Path, recipe: Schedule, resume: bool) -> Checkpoint | None:

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from ..submission.errors import FeintError
+from feint.submission.errors import FeintError
+
 from .settings import Settings
 
 
@@ -14,7 +15,7 @@ class Validation(Settings):
 
 
 class Schedule(Settings):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     steps: PositiveInt
     batch_size: PositiveInt = 16
     micro_batches: PositiveInt | None = None  # by default one for each process

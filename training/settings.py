@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ..submission.budget import parse_eps
-from ..submission.errors import FeintError, suggest
+from feint.submission.budget import parse_eps
+from feint.submission.errors import FeintError, suggest
 
 
 def _as_on_the_command_line(eps: Any) -> int:

@@ -6,12 +6,14 @@ from typing import Any
 
 import torch
 
-from ..defenses.user_code import load_object
-from ..defenses.user_model import UserModel
-from ..submission.errors import FeintError
+from feint.models.declaration import UserModel, declare
+from feint.models.registry import load_model
+from feint.models.torch_model import TorchModel
+from feint.submission.errors import FeintError
+from feint.submission.user_code import load_object
+from feint.training.apr.surrogates import SurrogateModel
+
 from .losses import LossFunction
-from .model import Model
-from .zoo import load_model
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,29 @@ class Supplied:
     losses: Mapping[str, LossFunction] = field(default_factory=dict)
 
     def load_sources(
-        self, names: Sequence[str], device: torch.device, dtype: torch.dtype
-    ) -> tuple[list[Model], dict[str, Any]]:
-        """The user's models and the zoo's, and what the card says of them."""
-        models = [load_model(self.models.get(name, name), device, dtype) for name in names]
-        if device.type == "cpu" and dtype == torch.bfloat16:  # there the fused kernel takes twice as long
-            for model in models:
+        self, names: Sequence[str], size: int | None, device: torch.device, dtype: torch.dtype
+    ) -> tuple[list[TorchModel], dict[str, Any]]:
+        """The user's models and the hubs', and what the card says of them. With a `size`, they see whole images."""
+        models = [_load(self.models.get(name) or declare(name), device, dtype) for name in names]
+        for model in models:
+            if size:
+                model.see_whole_images(size)
+            if device.type == "cpu" and dtype == torch.bfloat16:  # there the fused kernel takes twice as long
                 model.unfuse_attention()
-        return models, {"weights": [model.weights_digest for model in models], "own_sources": bool(self.models)}
+        return models, {
+            "sources": [model.name for model in models],
+            "weights": [model.weights_digest for model in models],
+            "preprocessing": [model.preprocessing.to_json() for model in models],
+            "own_sources": any(model.own for model in models),
+        }
+
+
+def _load(declared: UserModel, device: torch.device, dtype: torch.dtype) -> TorchModel:
+    if declared.kind != "surrogate":
+        return load_model(declared, device, dtype)
+    model = SurrogateModel(declared)
+    model.place(device, dtype)
+    return model
 
 
 def named_losses(specs: list[str | LossFunction]) -> dict[str, LossFunction]:

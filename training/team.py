@@ -10,8 +10,8 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor
 
-from ..submission.errors import FeintError
-from ..submission.parallel import under_launcher
+from feint.submission.errors import FeintError
+from feint.submission.parallel import under_launcher
 
 Result = TypeVar("Result")
 

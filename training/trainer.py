@@ -7,7 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..submission.errors import FeintError
+from feint.models.tensors import to_unit
+from feint.submission.errors import FeintError
+
 from .checkpoint import Checkpoint
 from .cuda_graph import Replayed
 from .enhance import Filter
@@ -16,7 +18,7 @@ from .hardware import autocast, channels_last
 from .learner import Learner, Review
 from .network import Network
 from .optimizer import MuonAndAdam, Opponent
-from .photos import Photos, augment, to_unit
+from .photos import Photos, augment
 from .pixels import moved
 from .recipe import Recipe
 from .supplied import Supplied
@@ -32,7 +34,7 @@ class Trainer(Learner):
         terms = recipe.losses.terms(own.losses)
         device, names = photos.device, [source.name for source in recipe.ensemble.models]
         self.recipe, self.device, self.dtype = recipe, device, dtype
-        models, self.provenance = own.load_sources(names, device, dtype)
+        models, self.provenance = own.load_sources(names, recipe.ensemble.size, device, dtype)
         self.parts = {}
         self.filter = self._load_filter(recipe.enhance.filter) if recipe.enhance.filter else None
         self.ensemble = Ensemble(recipe.ensemble, terms, models, photos)
@@ -61,7 +63,7 @@ class Trainer(Learner):
         if settings.train:
             self.parts["filter_optimizer"] = Opponent(network, self.recipe.optimizer, settings.pace)
         # What the filter has learnt of its own sources reaches the generator too.
-        names = [source.name for recipe in (self.recipe, trained.recipe) for source in recipe.ensemble.models]
+        names = self.provenance["sources"] + trained.sources
         self.provenance["sources"] = list(dict.fromkeys(names))
         weights = self.provenance["weights"] + trained.provenance.get("weights", [])
         self.provenance["weights"] = list(dict.fromkeys(weights))

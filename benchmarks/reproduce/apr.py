@@ -10,20 +10,21 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from ...submission.attack import Attack
-from ...submission.generator import Generator
-from ...submission.images import read_picture
-from ...submission.plan import find_clean_images, output_name
-from ...submission.sign_noise import SignNoise
-from ...training.apr.attack import SurrogateAttack
-from ...training.apr.restoration import TRANSFORMS
-from ...training.classifier import to_tensor
-from ...training.hardware import fastest_dtype
-from ..layout import METRICS, percent
-from ..protocol import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
-from ..rates import black_box_mean
-from ..report import Report
-from ..tasks.segmentation import sequence_of
+from feint.benchmarks.layout import METRICS, percent
+from feint.benchmarks.rates import black_box_mean
+from feint.benchmarks.report import Report
+from feint.benchmarks.tasks.segmentation import sequence_of
+from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
+from feint.models.tensors import to_tensor
+from feint.submission.attack import Attack
+from feint.submission.generator import Generator
+from feint.submission.images import read_picture
+from feint.submission.plan import find_clean_images, output_name
+from feint.submission.sign_noise import SignNoise
+from feint.training.apr.attack import SurrogateAttack
+from feint.training.apr.restoration import TRANSFORMS
+from feint.training.hardware import fastest_dtype
+
 from .apr_pictures import draw_pictures
 from .findings import Table, cells, short_name, starred
 from .workshop import Workshop

@@ -6,17 +6,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...submission.attack import Attack
-from ...submission.images import read_picture, resize
-from ...submission.plan import find_clean_images
-from ...training import metrics
-from ...training.apr import surfaces
-from ...training.apr.groups import surrogate_folders
-from ...training.apr.restoration import transform
-from ...training.apr.surrogates import open_surrogate
-from ...training.attention import with_attention
-from ...training.classifier import to_tensor
-from ...training.zoo import load_model
+from feint.models.grad_cam import with_attention
+from feint.models.registry import load_model
+from feint.models.tensors import to_tensor
+from feint.submission.attack import Attack
+from feint.submission.images import read_picture, resize
+from feint.submission.plan import find_clean_images
+from feint.training import metrics
+from feint.training.apr import surfaces
+from feint.training.apr.groups import surrogate_folders
+from feint.training.apr.restoration import transform
+from feint.training.apr.surrogates import open_surrogate
+
 from .findings import Table
 from .plots import plot_curves, plot_images, plot_surfaces
 from .workshop import Workshop
@@ -48,7 +49,7 @@ def draw_pictures(shop: Workshop, runs: dict[str, Path], attacks: dict[str, Atta
     plot_curves(shop.place("apr-curves.png"), {"training": training, "attack": climbs}, "step", "error", log=True)
 
     model, few = load_model(WATCHED, shop.device), photos[:: max(1, len(photos) // 4)]
-    stages = {"clean": few, **{name: attack.batch(few, eps) for name, attack in attacks.items()}}
+    stages = {"clean": few, **{name: [attack(pixels, eps) for pixels in few] for name, attack in attacks.items()}}
     rows = stages | {f"{name}: Grad-CAM": [with_attention(model, p) for p in each] for name, each in stages.items()}
     plot_images(shop.place("apr-grad-cam.jpg"), rows)
 

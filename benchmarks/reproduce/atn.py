@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from ...submission.attack import Attack
-from ...submission.budget import enforce
-from ...submission.errors import FeintError
-from ...submission.generator import Generator
-from ...submission.images import Pixels
-from ...submission.sign_noise import SignNoise
-from ...training.baselines import GradientAttack
-from ...training.hardware import fastest_dtype
-from ...training.recipe import Recipe, load_recipe
-from ...training.zoo import load_model
-from ..layout import percent, with_interval
-from ..protocol import ATN_VICTIMS, HELD_OUT, SOURCES
-from ..rates import black_box_mean
-from ..report import Report
+from feint.benchmarks.layout import percent, with_interval
+from feint.benchmarks.rates import black_box_mean
+from feint.benchmarks.report import Report
+from feint.models.catalog import ATN_VICTIMS, HELD_OUT, SOURCES, is_among
+from feint.models.registry import load_model
+from feint.submission.attack import Attack, Candidate, Example
+from feint.submission.errors import FeintError
+from feint.submission.generator import Generator
+from feint.submission.sign_noise import SignNoise
+from feint.training.baselines import GradientAttack
+from feint.training.hardware import fastest_dtype
+from feint.training.recipe import Recipe, load_recipe
+
 from .findings import Table, cells, short_name, starred
 from .plots import Curves, plot_curves
 from .workshop import Workshop
@@ -47,14 +47,19 @@ REDUCED = Scale(
 FULL = Scale((), (), 1000, ATN_VICTIMS, ())
 
 
+def at_299(name: Any) -> Any:
+    """The paper's CNNs see the whole image at 299 px. Transformers take no size but their own."""
+    return f"{name}@299" if isinstance(name, str) and "patch" not in name else name
+
+
 class Clipped(Attack):
     """A generator run at the eps that it trained at, and then clipped to a smaller one."""
 
     def __init__(self, generator: Generator) -> None:
         self.generator, self.identity = generator, generator.identity | {"clipped": True}
 
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        return enforce(pixels, self.generator(pixels, max(self.generator.card["eps"])), eps)
+    def propose(self, example: Example, eps: int) -> Candidate:
+        return self.generator(example.pixels, max(self.generator.card["eps"]))
 
 
 class Atn:
@@ -62,9 +67,9 @@ class Atn:
         """Opens the data and the victims first, so that a missing one shows before any training."""
         self.shop, self.scale = shop, FULL if shop.full else REDUCED
         self.images, self.labels, _ = map(shop.data, ("nips17/images", "nips17/dev_dataset.csv", "photos"))
-        cnns, transformers = shop.open_victims(self.scale.cnns, self.scale.transformers)
-        (source,) = shop.open_models([SOURCE])
-        self.averaged = [name for name in cnns if name != source]
+        cnns, transformers = shop.open_victims([*map(at_299, self.scale.cnns)], self.scale.transformers)
+        (source,) = shop.open_models([at_299(SOURCE)])
+        self.averaged = [name for name in cnns if not is_among(name, [source])]
         if not self.averaged:
             raise FeintError(f"{SOURCE} is the source; name at least one other victim")
         self.names = [source, *self.averaged, *transformers]
@@ -74,7 +79,7 @@ class Atn:
 
     def gradient(self, method: str, sources: Sequence[str]) -> Attack:
         device = self.shop.device
-        return GradientAttack(method, [load_model(name, device, fastest_dtype(device)) for name in sources])
+        return GradientAttack(method, [load_model(at_299(name), device, fastest_dtype(device)) for name in sources])
 
     @cached_property
     def baselines(self) -> dict[str, Attack]:

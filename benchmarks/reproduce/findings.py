@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..layout import percent
-from ..rates import Row
-from ..report import Report
+from feint.benchmarks.layout import percent
+from feint.benchmarks.rates import Row
+from feint.benchmarks.report import Report
 
 FORMAT = 1
 KEPT = (
@@ -33,7 +33,7 @@ def starred(row: Row, share: float) -> str:
 
 
 def short_name(model: str) -> str:
-    return re.sub(r"^.*/|\.\w*in1k$|[_-]patch16[_-]224", "", model)
+    return re.sub(r"^.*/|\.\w*in1k\b|@299$|[_-]patch\d+([_-]window7)?[_-]224", "", model)
 
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...submission.files import write_whole
-from ...submission.images import Pixels
+from feint.submission.files import write_whole
+from feint.submission.images import Pixels
 
 Curves = dict[str, dict[str, dict[int, float]]]  # panel, line, x
 

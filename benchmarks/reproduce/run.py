@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ...submission.files import write_whole
-from ..cache import library_versions
+from feint.benchmarks.cache import library_versions
+from feint.submission.files import write_whole
+
 from .apr import DOMAINS, Apr
 from .atn import Atn
 from .findings import page, summary, to_json

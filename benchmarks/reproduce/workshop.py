@@ -9,33 +9,33 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...defenses.chain import parse_defense
-from ...defenses.classifier import Classifier
-from ...submission.attack import Attack
-from ...submission.errors import FeintError
-from ...submission.files import read_text, write_whole
-from ...submission.folder import attack_folder
-from ...submission.generator import Generator
-from ...submission.plan import find_clean_images, plan_outputs
-from ...training.apr.groups import surrogate_folders
-from ...training.apr.recipe import SurrogateRecipe
-from ...training.checkpoint import NAME, Checkpoint
-from ...training.export import export
-from ...training.loop import Job
-from ...training.photos import listing_digest
-from ...training.recipe import AnyRecipe, Recipe, load_recipe
-from ...training.start import start
-from ...training.supplied import Supplied
-from ..attack_folder import AttackFolder
-from ..cache import Cache
-from ..models import declare_all, open_classifiers
-from ..predictions import Predictions
-from ..report import Report, build_report
-from ..report_files import write_json
-from ..scoring import Scoring
-from ..tasks import TASKS
-from ..tasks.run import open_victims, score_task
-from ..truth import TruthFiles
+from feint.benchmarks.cache import Cache
+from feint.benchmarks.predictions import Predictions
+from feint.benchmarks.report import Report, build_report
+from feint.benchmarks.report_files import write_json
+from feint.benchmarks.scoring import Scoring
+from feint.benchmarks.tasks import TASKS
+from feint.benchmarks.tasks.run import open_victims, score_task
+from feint.benchmarks.truth import TruthFiles
+from feint.defenses.chain import parse_defense
+from feint.models.classifier import Classifier
+from feint.models.declaration import declare_all
+from feint.models.registry import load_classifiers
+from feint.submission.attack import Attack
+from feint.submission.errors import FeintError
+from feint.submission.files import check_destination_path, read_text, write_whole
+from feint.submission.folder import attack_folder
+from feint.submission.generator import Generator
+from feint.submission.plan import find_clean_images, plan_outputs
+from feint.training.apr.groups import surrogate_folders
+from feint.training.apr.recipe import SurrogateRecipe
+from feint.training.checkpoint import NAME, Checkpoint
+from feint.training.export import export
+from feint.training.loop import Job
+from feint.training.photos import listing_digest
+from feint.training.recipe import AnyRecipe, Recipe, load_recipe
+from feint.training.start import start
+from feint.training.supplied import Supplied
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,7 @@ class Workshop:
     scores: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        check_destination_path(self.out)
         if self.out.exists() and not (self.out / MARK).exists() and (self.out.is_file() or any(self.out.iterdir())):
             raise FeintError(f"{self.out} exists and feint reproduce did not make it; choose a new or empty folder")
         self.device = self.job.team.device
@@ -85,9 +86,10 @@ class Workshop:
 
     def open_models(self, specs: Sequence[Any]) -> list[str]:
         """Load each once, and return the names to score them by."""
-        declared = declare_all(specs) if specs else {}
+        declared = {model.title: model for model in (declare_all(specs) if specs else ())}
         for name in declared.keys() - self.classifiers.keys():
-            (self.classifiers[name],) = open_classifiers([declared[name]], self.device.type, "auto")
+            (model,) = load_classifiers([declared[name]], self.device.type, "auto")
+            self.classifiers[name] = model
         return list(declared)
 
     def open_victims(self, cnns: Sequence[str], transformers: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -184,10 +186,8 @@ class Workshop:
 
     def _scoring(self, attacks: dict[str, Attack], clean: Path, eps: int, defenses: Sequence[str]) -> Scoring:
         folders = [self.attack(attack, clean, eps) for attack in attacks.values()]
-        distinct = list(dict.fromkeys(folders))  # --set can make two attacks the same
-        scoring = Scoring(clean, distinct, [parse_defense(spec) for spec in defenses], eps, seed=0, control=False)
-        scoring.attacks = [AttackFolder(*pair, scoring.names, eps) for pair in zip(folders, attacks, strict=True)]
-        return scoring
+        chains = [parse_defense(spec) for spec in defenses]
+        return Scoring(clean, folders, chains, eps, seed=0, control=False, titles=list(attacks))
 
 
 def _short_hash(text: str) -> str:

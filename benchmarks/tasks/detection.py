@@ -1,6 +1,7 @@
 """Object detection, scored by COCO's mean average precision over IoU 0.5 to 0.95."""
 
 import json
+import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path, PurePosixPath
@@ -9,11 +10,16 @@ from typing import Any
 import torch
 from faster_coco_eval import COCO, COCOeval_faster
 
-from ...submission.errors import FeintError, cause
-from ...submission.files import read_text
-from ...submission.images import Pixels
-from ...training.hardware import autocast
+from feint.models.declaration import UserModel
+from feint.submission.errors import FeintError, cause
+from feint.submission.files import read_text
+from feint.submission.images import Pixels
+from feint.training.hardware import autocast
+
+from .categories import match_categories
 from .victim import Victim
+
+log = logging.getLogger(__name__)
 
 
 def _box(box: dict[str, Any], number: int, image: int, category: int) -> dict[str, Any]:
@@ -35,7 +41,7 @@ class Boxes:
             image_ids = {image["id"]: number for number, image in enumerate(images.values(), 1)}
             category_ids = {category["id"]: number for number, category in enumerate(found["categories"], 1)}
             self.images = {name: image_ids[image["id"]] for name, image in images.items()}
-            self.categories = {each["name"].casefold(): category_ids[each["id"]] for each in found["categories"]}
+            self.categories = {str(each["name"]): category_ids[each["id"]] for each in found["categories"]}
             boxes = [
                 _box(box, number, image_ids[box["image_id"]], category_ids[box["category_id"]])
                 for number, box in enumerate(found["annotations"], 1)
@@ -53,6 +59,7 @@ class Boxes:
         tables = {"images": image_ids, "categories": category_ids}
         self.instances = {key: [{"id": number} for number in ids.values()] for key, ids in tables.items()}
         self.instances["annotations"] = boxes
+        self.used = {box["category_id"] for box in boxes}
 
     def mean_average_precision(self, names: Sequence[str], found: list[dict[str, Any]]) -> float:
         if not found:
@@ -67,16 +74,15 @@ class Boxes:
 class Detector(Victim):
     metric = "map"
 
-    def __init__(self, name: str, boxes: Boxes, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(name, "AutoModelForObjectDetection", device, dtype)
+    def __init__(self, declared: UserModel, boxes: Boxes, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(declared, "AutoModelForObjectDetection", device, dtype)
         self.boxes = boxes
-        # By name, since models and files number their classes differently.
-        labels = self.network.config.id2label.items()
-        self.categories = {
-            index: boxes.categories[t.casefold()] for index, t in labels if t.casefold() in boxes.categories
-        }
+        self.categories = match_categories(self.network.config.id2label, boxes.categories)
         if not self.categories:
-            raise FeintError(f"none of the annotations' categories is named like a class of {name}")
+            raise FeintError(f"none of the annotations' categories is named like a class of {declared.title}")
+        unknown = boxes.used - {*self.categories.values()}
+        if names := [name for name, number in boxes.categories.items() if number in unknown]:
+            log.warning("%s has no class for these categories, which score 0: %s", declared.title, ", ".join(names))
 
     @torch.inference_mode()
     def detect(self, name: str, pixels: Pixels) -> list[dict[str, Any]]:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...defenses.chain import Defense
-from ...submission.errors import FeintError
-from ...submission.images import Pixels, resize
-from ...submission.plan import output_name
-from ...submission.progress import Progress
-from ...training.hardware import choose_device, choose_dtype
-from ..attack_folder import AttackFolder
-from ..models import declare_all
-from ..rates import Row
-from ..report import Report, preamble
-from ..scoring import CONTROL, Scoring
+from feint.benchmarks.attack_folder import AttackFolder
+from feint.benchmarks.rates import Row
+from feint.benchmarks.report import Report, preamble
+from feint.benchmarks.scoring import Scoring
+from feint.defenses.chain import Defense
+from feint.models.declaration import declare_all
+from feint.submission.errors import FeintError
+from feint.submission.images import Pixels, resize
+from feint.submission.plan import output_name
+from feint.submission.progress import Progress
+from feint.training.hardware import choose_device, choose_dtype
+
 from .detection import Boxes, Detector
 from .segmentation import Masks, Segmenter
 from .victim import Victim
@@ -24,15 +25,15 @@ def open_victims(
     task: str, specs: Sequence[Any], labels: Path, names: Sequence[str], device: str, precision: str
 ) -> list[Victim]:
     models = declare_all(specs)
-    if not all(isinstance(model, str) for model in models.values()):
-        raise FeintError(f"--task {task} takes transformers models, by name or folder")
+    if not all(model.kind == "transformers" and not model.declares_preprocessing for model in models):
+        raise FeintError(f"--task {task} takes transformers models, by name or folder, as they are")
     place = choose_device(device)
     dtype = choose_dtype(precision, place)
     if task == "detection":
         boxes = Boxes(labels, names)
-        return [Detector(name, boxes, place, dtype) for name in map(str, models.values())]
+        return [Detector(model, boxes, place, dtype) for model in models]
     masks = Masks(labels, names)
-    return [Segmenter(name, masks, place, dtype) for name in map(str, models.values())]
+    return [Segmenter(model, masks, place, dtype) for model in models]
 
 
 def check_defenses(task: str, defenses: Sequence[Defense]) -> None:
@@ -43,7 +44,7 @@ def check_defenses(task: str, defenses: Sequence[Defense]) -> None:
 
 def score_task(task: str, scoring: Scoring, victims: Sequence[Victim], progress: Progress) -> Report:
     """A missing adversarial image is scored as its clean one."""
-    groups: list[Any] = ["clean", *scoring.attacks, *[CONTROL] * scoring.control]
+    groups: list[Any] = ["clean", *scoring.attacks, *scoring.controls]
     tallies = {(g, d.name, v): v.tally() for g in groups for d in scoring.defenses for v in victims}
 
     def add(group: object, name: str, pixels: Pixels) -> None:
@@ -54,21 +55,21 @@ def score_task(task: str, scoring: Scoring, victims: Sequence[Victim], progress:
 
     for (sample,) in scoring.batches(progress, limit=1):
         attacked = [sample.clean if entry.pixels is None else entry.pixels for entry in sample.entries]
-        control = [scoring.noisy(sample.clean)] if scoring.control else []
+        control = [scoring.noisy(name, sample.name, sample.clean) for name in scoring.controls]
         for group, pixels in zip(groups, [sample.clean, *attacked, *control], strict=True):
             add(group, sample.name, pixels)
     figures = {key: tally.result() for key, tally in tallies.items()}
 
-    def rows(attack: AttackFolder | None) -> list[Row]:
+    def rows(attack: AttackFolder | str) -> list[Row]:
         return [
             {
-                "attack": attack.name if attack else CONTROL,
-                "model": victim.about.name,
+                "attack": attack if isinstance(attack, str) else attack.name,
+                "model": victim.info.name,
                 "defense": defense.name,
-                "access": attack.access(victim.about) if attack else "black-box",
+                "access": "black-box" if isinstance(attack, str) else attack.access(victim.info),
                 "n": len(scoring.scored),
                 f"clean_{victim.metric}": figures["clean", defense.name, victim],
-                victim.metric: figures[attack or CONTROL, defense.name, victim],
+                victim.metric: figures[attack, defense.name, victim],
             }
             for defense in scoring.defenses
             for victim in victims
@@ -76,8 +77,8 @@ def score_task(task: str, scoring: Scoring, victims: Sequence[Victim], progress:
 
     return preamble(scoring) | {
         "task": task,
-        "models": [{"name": victim.about.name, "labels_refused": None, **victim.about.facts} for victim in victims],
+        "models": [{"name": victim.info.name, "labels_refused": None, **victim.info.facts} for victim in victims],
         "results": [row for attack in scoring.attacks for row in rows(attack)],
-        "control": rows(None) if scoring.control else [],
+        "control": [row for control in scoring.controls for row in rows(control)],
         "means": [],
     }

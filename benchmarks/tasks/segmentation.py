@@ -12,11 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...submission.errors import FeintError
-from ...submission.images import Pixels, read_picture, resize
-from ...submission.plan import output_name
-from ...training.classifier import to_tensor
-from ...training.hardware import autocast
+from feint.models.declaration import UserModel
+from feint.models.tensors import to_tensor
+from feint.submission.errors import FeintError
+from feint.submission.images import Pixels, read_picture, resize
+from feint.submission.plan import output_name
+from feint.training.hardware import autocast
+
 from .victim import Victim
 
 SHORTER_SIDE = 480
@@ -75,11 +77,11 @@ def jaccard(found: np.ndarray, true: np.ndarray) -> float:
 class Segmenter(Victim):
     metric = "jaccard"
 
-    def __init__(self, name: str, masks: Masks, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(name, "AutoModel", device, dtype)
+    def __init__(self, declared: UserModel, masks: Masks, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(declared, "AutoModel", device, dtype)
         self.masks, self.patch = masks, getattr(self.network.config, "patch_size", 0)
         if not self.patch:
-            raise FeintError(f"segmentation needs a vision transformer's patches, and {name} has none")
+            raise FeintError(f"segmentation needs a vision transformer's patches, and {declared.title} has none")
 
     @torch.inference_mode()
     def features(self, pixels: Pixels) -> Tensor:

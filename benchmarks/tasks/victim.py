@@ -4,11 +4,13 @@ from typing import Any, Protocol
 
 import torch
 
-from ...defenses.classifier import About
-from ...submission.errors import FeintError, cause
-from ...submission.images import Pixels
-from ...training.hardware import channels_last, describe
-from ...training.model import weights_digest
+from feint.models.classifier import ModelInfo
+from feint.models.declaration import UserModel
+from feint.models.loaders.transformers_model import from_pretrained
+from feint.models.torch_model import weights_digest
+from feint.submission.errors import FeintError, cause
+from feint.submission.images import Pixels
+from feint.training.hardware import channels_last, describe
 
 
 class Tally(Protocol):
@@ -24,18 +26,14 @@ class Victim:
 
     metric: str
 
-    def __init__(self, name: str, loader: str, device: torch.device, dtype: torch.dtype) -> None:
-        import transformers
-
-        transformers.logging.disable_progress_bar()
-        transformers.logging.set_verbosity_error()
+    def __init__(self, declared: UserModel, auto_class: str, device: torch.device, dtype: torch.dtype) -> None:
         try:
-            network = getattr(transformers, loader).from_pretrained(name, trust_remote_code=False)
-            self.processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            network, self.processor, origin = from_pretrained(declared, auto_class)
         except Exception as error:  # the hub's client and transformers raise many kinds
-            raise FeintError(f"cannot load {name} as a transformers model for this task: {cause(error)}") from error
+            problem = f"cannot load {declared.path} as a transformers model for this task: {cause(error)}"
+            raise FeintError(problem) from error
         facts = {"sha256": weights_digest(network), "hardware": describe(device, dtype)}
-        self.about = About(name, 0, None, facts, "hub")
+        self.info = ModelInfo(declared.title, 0, None, facts, origin)
         self.network: Any = channels_last(network.eval().requires_grad_(False), device)
         self.device, self.dtype = device, dtype
 

@@ -6,9 +6,9 @@ import sys
 from argparse import REMAINDER, SUPPRESS, RawDescriptionHelpFormatter
 
 import feint
+from feint.submission.allocator import keep_buffers_in_heap
+from feint.submission.errors import FeintError, cause, suggest
 
-from ..submission.allocator import keep_buffers_in_heap
-from ..submission.errors import FeintError, cause, suggest
 from . import images, networks, submissions
 from .command import Parser
 from .console import say, show_messages

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from ..submission.errors import Incomplete
-from ..submission.parallel import under_launcher
-from ..submission.progress import Progress
+from feint.submission.errors import Incomplete
+from feint.submission.parallel import under_launcher
+from feint.submission.progress import Progress
 
 CLEAR_LINE = "\r\x1b[K"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import feint
+from feint.arguments import needs_extra
+from feint.attacking import METHODS
+from feint.samples import write_samples
 
-from ..arguments import needs_extra
-from ..attacking import METHODS
-from ..samples import write_samples
 from .command import argument, command, flag
 from .console import progress_meter, say, show_even_if_incomplete
 from .options import CHAIN, DEVICE, EPS, GENERATOR, LABEL_BASE, LIST, MODELS, OVERWRITE, PRECISION, SEED, TARGETS
@@ -21,7 +21,9 @@ INPUT = argument("source", "INPUT", "A folder of images.", type=Path)
     feint.attack,
     INPUT,
     argument("output", "OUTPUT", "Gets a PNG for each, under the same stem.", type=Path),
-    *(EPS, GENERATOR, TARGETS, LABEL_BASE),
+    *(EPS, GENERATOR, TARGETS),
+    argument("--labels", "CSV|DIR", "True labels or class folders, for gradient methods to move away from."),
+    LABEL_BASE,
     argument("--method", "NAME", f"One of {', '.join(METHODS)}."),
     argument("--surrogate", "RUN", "For apr: a run of an apr recipe."),
     argument("--steps", "N", "For iterative methods: 10 by default, and 300 for apr.", type=int),
@@ -48,7 +50,8 @@ def attack(**options: Any) -> None:
     MODELS,
     argument("--defenses", "A,B", "Each is scored; chain with +, as in jpeg:75+noise.", **LIST),
     argument("--labels", "CSV|DIR", "True labels or class folders; for other tasks, boxes or masks."),
-    *(TARGETS, LABEL_BASE, EPS),
+    *(TARGETS, LABEL_BASE),
+    argument("--eps", "LEVELS", "The L∞ budget. By default each image's own, from its stamp, or else 16."),
     argument("--json", "FILE", "Write every figure."),
     argument("--csv", "FILE", "Write a row for each cell."),
     argument("--html", "FILE", "Write a page with a heat map and a gallery."),

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import feint
+from feint.reproducing import DEFAULT_OUT
 
-from ..reproducing import DEFAULT_OUT
 from .command import argument, command, flag
 from .console import progress_meter, say
 from .options import DEVICE, MODELS, OVERWRITE, SETTINGS

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..arguments import as_list
+from feint.arguments import as_list
+
 from .command import argument, flag
 
 LIST: dict[str, Any] = {"type": as_list, "action": "extend"}  # `--models A --models B` means `--models A,B`

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .console import leads, printable
 
 if TYPE_CHECKING:
-    from ..benchmarks.standings import Standings
+    from feint.benchmarks.standings import Standings
 
 
 def print_report(report: dict[str, Any]) -> None:
@@ -15,7 +15,7 @@ def print_report(report: dict[str, Any]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from ..benchmarks import layout
+    from feint.benchmarks import layout
 
     if not leads():
         return

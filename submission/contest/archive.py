@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from ..errors import FeintError, cause
+from feint.submission.errors import FeintError, cause
+
 from .contract import ARCHIVE_BYTES, UNPACKED_BYTES, Submission
 from .members import Member, folder_members, tar_members, zip_members
 from .scratch import temporary_folder

@@ -7,7 +7,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FeintError, cause, suggest
+from feint.submission.errors import FeintError, cause, suggest
 
 TRACKS = ("attack", "targeted_attack", "defense")
 BATCH = 100

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, Self
 
-from ..errors import FeintError
+from feint.submission.errors import FeintError
 
 TAR_HEADER_BYTES = 64 << 10  # for one member
 TAR_GLOBAL_FIELDS = 100

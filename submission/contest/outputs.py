@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..errors import FeintError
-from ..images import FORMATS, SIDE, Pixels
+from feint.submission.errors import FeintError
+from feint.submission.images import FORMATS, SIDE, Pixels
+
 from .contract import RESULT_BYTES, RESULT_FILE, read_bounded
 
 IMAGE_BYTES = 4 << 20

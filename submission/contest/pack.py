@@ -6,10 +6,11 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..classes import IMAGENET_CLASSES
-from ..errors import FeintError
-from ..files import check_destination_file, not_ours, write_whole
-from ..generator import Generator
+from feint.submission.classes import IMAGENET_CLASSES
+from feint.submission.errors import FeintError
+from feint.submission.files import check_destination_file, not_ours, write_whole
+from feint.submission.generator import Generator
+
 from .contract import check_image_name
 
 Files = dict[str, bytes]

@@ -3,7 +3,8 @@
 import subprocess
 from collections.abc import Sequence
 
-from ..errors import FeintError, cause
+from feint.submission.errors import FeintError, cause
+
 from .processes import Tail, child_process
 
 PROBE_SECONDS = 60

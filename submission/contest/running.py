@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ..errors import cause
-from ..images import Picture, Pixels
-from ..label_files import TARGETS_FILE
-from ..png import encode_png
+from feint.submission.errors import cause
+from feint.submission.images import Picture, Pixels
+from feint.submission.label_files import TARGETS_FILE
+from feint.submission.png import encode_png
+
 from .contract import Submission
 from .job import Job, unique_name
 from .probe import complaint

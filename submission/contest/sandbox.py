@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import Protocol
 
-from ..errors import FeintError, suggest
+from feint.submission.errors import FeintError, suggest
+
 from .bubblewrap import Bubblewrap
 from .contract import Submission
 from .engine import Engine

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ..errors import cause
+from feint.submission.errors import cause
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..budget import distances
-from ..classes import IMAGENET_CLASSES
-from ..errors import FeintError
-from ..images import SIDE, Pixels, find_images, read_picture, resize
+from feint.submission.budget import linf
+from feint.submission.classes import IMAGENET_CLASSES
+from feint.submission.errors import FeintError
+from feint.submission.images import SIDE, Pixels, find_images, read_picture, resize
+
 from .archive import open_submission
 from .contract import BATCH, RESULT_FILE, check_time_limit
 from .outputs import read_image, read_result
@@ -79,8 +80,8 @@ def _check_images(run: Run, batch: Mapping[str, Pixels], eps: int) -> Iterator[s
     faults: dict[str, list[str]] = {}
     for name, clean in batch.items():
         try:
-            if (linf := distances(read_image(run.output / name, strict=True), clean).max()) > eps:
-                raise FeintError(f"{name} is over the budget: it moves by {linf} levels at eps {eps}")
+            if (largest := linf(read_image(run.output / name, strict=True), clean)) > eps:
+                raise FeintError(f"{name} is over the budget: it moves by {largest} levels at eps {eps}")
         except FeintError as error:
             kind = " ".join(word for word in str(error).split()[1:5] if word.rstrip(":").isalpha())
             faults.setdefault(kind, []).append(str(error))

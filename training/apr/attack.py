@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...submission.attack import Attack
-from ...submission.budget import add_direction
-from ...submission.errors import FeintError
-from ...submission.images import Pixels, resize
-from ..classifier import to_tensor
-from ..model import resample
+from feint.models.tensors import resample, to_tensor
+from feint.submission.attack import Attack, Candidate, Example
+from feint.submission.budget import add_direction
+from feint.submission.errors import FeintError
+from feint.submission.images import resize
+from feint.training.sign_ascent import gradient_of, sign_ascent
+
 from .autoencoder import Autoencoder, squared_error
-from .sign_steps import climb
 from .surrogates import Surrogates
 
 Objective = Callable[[Tensor], Tensor]
@@ -50,7 +50,7 @@ def along(network: Autoencoder, clean: Tensor, guide: Tensor) -> Objective:
 
 
 def stage(objective: Objective, clean: Tensor, eps: int, steps: int) -> Tensor:
-    return climb(objective, clean, eps / 255, max(1, REACH * eps / steps) / 255, steps)
+    return sign_ascent(gradient_of(objective), clean, eps / 255, [max(1, REACH * eps / steps) / 255] * steps)
 
 
 def perturb(network: Autoencoder, clean: Tensor, classes: Sequence[int | None], eps: int, steps: int) -> Tensor:
@@ -79,15 +79,13 @@ class SurrogateAttack(Attack):
             "side": self.side,
         }
 
-    def __call__(self, pixels: Pixels, eps: int) -> Pixels:
-        return self.batch([pixels], eps)[0]
-
     @torch.inference_mode(False)
-    def batch(self, images: Sequence[Pixels], eps: int) -> list[Pixels]:
+    def propose_batch(self, examples: Sequence[Example], eps: int) -> list[Candidate]:
         """Each image is attacked as a square of `side` pixels, and the change is stretched to its own."""
-        results, side = list(images), self.side
+        images, side = [example.pixels for example in examples], self.side
+        results: list[Candidate] = list(images)
         members: dict[int, dict[int, int | None]] = defaultdict(dict)
-        for place, pixels in enumerate(images if eps else ()):
+        for place, pixels in enumerate(images):
             surrogate, members[surrogate][place] = self.surrogates.home(pixels)
         for surrogate, classes in members.items():
             clean = to_tensor([resize(images[place], side, side) for place in classes], self.surrogates.device)

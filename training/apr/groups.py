@@ -13,13 +13,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...submission.errors import FeintError
-from ...submission.files import read_text, write_whole
-from ...submission.images import Pixels, read_picture, resize
-from ...submission.progress import Progress, silent
-from ..loop import Job
-from ..photos import Photos
-from ..run_folder import GROUPS, holds_run
+from feint.submission.errors import FeintError
+from feint.submission.files import read_text, write_whole
+from feint.submission.images import Pixels, read_picture, resize
+from feint.submission.progress import Progress, silent
+from feint.training.loop import Job
+from feint.training.photos import Photos
+from feint.training.run_folder import GROUPS, holds_run
+
 from .recipe import SurrogateRecipe
 from .restoration import Restoration
 

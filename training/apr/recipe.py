@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ..schedule import Schedule, Validation
-from ..settings import Eps, Settings
+from feint.training.schedule import Schedule, Validation
+from feint.training.settings import Eps, Settings
 
 
 class SurrogateSettings(Settings):

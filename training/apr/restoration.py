@@ -6,15 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..enhance import chance
-from ..hardware import autocast, channels_last
-from ..learner import Learner, Review
-from ..model import resample
-from ..optimizer import Adam
-from ..photos import Photos, to_unit
+from feint.models.tensors import resample, to_unit
+from feint.training.enhance import chance
+from feint.training.hardware import autocast, channels_last
+from feint.training.learner import Learner, Review
+from feint.training.optimizer import Adam
+from feint.training.photos import Photos
+from feint.training.sign_ascent import gradient_of, sign_ascent
+
 from .autoencoder import Autoencoder, squared_error
 from .recipe import Adversary, SurrogateRecipe
-from .sign_steps import climb
 
 
 def rotate(images: Tensor) -> Tensor:
@@ -83,7 +84,8 @@ class Restoration(Learner):
         eps = adversary.eps / 255
         step = eps if adversary.steps == 1 else 2 * eps / adversary.steps
         self.network.eval()
-        found = climb(lambda x: squared_error(self._forward(x)[0], targets), images, eps, step, adversary.steps)
+        gradient = gradient_of(lambda x: squared_error(self._forward(x)[0], targets))
+        found = sign_ascent(gradient, images, eps, [step] * adversary.steps)
         self.network.train()
         return found
 

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
+from feint.training.sign_ascent import gradient_of, sign_ascent
+
 from .attack import reconstruction
 from .autoencoder import Autoencoder, squared_error
-from .sign_steps import climb
 
 
 def filter_normalised(network: Autoencoder, generator: torch.Generator) -> dict[str, Tensor]:
@@ -40,7 +41,7 @@ def weight_landscape(network: Autoencoder, images: Tensor, clean: Tensor, axis: 
 def image_surface(network: Autoencoder, clean: Tensor, axis: Sequence[float]) -> list[list[float]]:
     """The error around one image, in levels along its gradient's signs (x) and along random signs (y)."""
     error = reconstruction(network, clean, [None])
-    uphill = climb(error, clean, 1 / 255, 1 / 255, 1) - clean
+    uphill = sign_ascent(gradient_of(error), clean, 1 / 255, [1 / 255]) - clean
     random = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0)).sign().to(clean) / 255
     return [error(torch.cat([clean + x * uphill + y * random for x in axis]).clamp(0, 1)).tolist() for y in axis]
 
@@ -53,5 +54,5 @@ def attack_curve(network: Autoencoder, clean: Tensor, eps: int, steps: int) -> d
         values.append(error(images))
         return values[-1]
 
-    climb(watched, clean, eps / 255, 1 / 255, steps)
+    sign_ascent(gradient_of(watched), clean, eps / 255, [1 / 255] * steps)
     return {step: value.detach().mean().item() for step, value in enumerate(values)}

@@ -9,13 +9,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ...defenses.user_model import UserModel
-from ...submission.errors import FeintError
-from ...submission.images import Pixels
-from ..checkpoint import Checkpoint
-from ..folding import fold_batch_norms
-from ..hardware import channels_last
-from ..model import Model, weights_digest
+from feint.models.declaration import SURROGATE, UserModel
+from feint.models.folding import fold_batch_norms
+from feint.models.preprocessing import Preprocessing
+from feint.models.torch_model import TorchModel, weights_digest
+from feint.submission.errors import FeintError
+from feint.submission.images import Pixels
+from feint.training.checkpoint import Checkpoint
+from feint.training.hardware import channels_last, keep_random_state
+
 from .autoencoder import Autoencoder
 from .groups import fingerprint, surrogate_folders
 from .recipe import SurrogateRecipe
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 SMALLEST_SIDE = 224
 
 
+@keep_random_state()
 def open_surrogate(folder: Path) -> tuple[Autoencoder, SurrogateRecipe, Checkpoint]:
     checkpoint = Checkpoint.load(folder)
     if not isinstance(checkpoint.recipe, SurrogateRecipe):
@@ -75,17 +78,16 @@ class Surrogates:
         return network.requires_grad_(False).to(self.device)
 
 
-class SurrogateModel(Model):
+class SurrogateModel(TorchModel):
     """A surrogate's encoder as a member of a generator's ensemble."""
 
-    own = False
-
-    def __init__(self, name: str, run: Path) -> None:
+    def __init__(self, declared: UserModel) -> None:
+        run = Path(str(declared.path).removeprefix(SURROGATE))
         if len(surrogate_folders(run)) > 1:
             raise FeintError(f"{run} holds several surrogates; name one of its groups, or train with apr-cross-domain")
         surrogates = Surrogates(run, torch.device("cpu"), torch.float32)
-        half = (0.5, 0.5, 0.5)
-        super().__init__(surrogates.network(0).encoder, UserModel(name, name, surrogates.side, mean=half, std=half))
+        preprocessing = Preprocessing((surrogates.side, surrogates.side), mean=(0.5,), std=(0.5,))
+        super().__init__(declared, surrogates.network(0).encoder, preprocessing, "file")
 
-    def run(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
-        return None, self.network(images)
+    def run(self, inputs: Tensor) -> tuple[Tensor | None, Tensor]:
+        return None, self.network(inputs)

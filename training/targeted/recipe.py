@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from ...submission.images import SIDE
-from ..enhance import Warp
-from ..optimizer import OptimizerSettings
-from ..schedule import Schedule
-from ..settings import Eps, Probability, Settings
+from feint.submission.images import SIDE
+from feint.training.enhance import Warp
+from feint.training.optimizer import OptimizerSettings
+from feint.training.schedule import Schedule
+from feint.training.settings import Eps, Probability, Settings
 
 
 class TileSettings(Settings):
@@ -30,6 +30,7 @@ class Source(Settings):
 
 class Sources(Settings):
     models: Annotated[list[Source], Field(min_length=1)]
+    size: PositiveInt | None = None  # as for other generators
     soft_relu: PositiveFloat | None = None  # the steepness of the sigmoid that stands in for a ReLU's slope
 
 

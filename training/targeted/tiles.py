@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..optimizer import Optimizer
-from ..pixels import BLOCK, detail_of, padded_pixels
+from feint.training.optimizer import Optimizer
+from feint.training.pixels import BLOCK, detail_of, padded_pixels
+
 from .recipe import TileSettings
 
 

@@ -3,16 +3,18 @@
 import torch
 from torch import Tensor
 
-from ...defenses.classifier import check_same_classes
-from ...submission.errors import FeintError, cause
-from ...submission.images import SIDE
-from ..enhance import sample
-from ..ensemble import spread_turns
-from ..learner import Learner, Review
-from ..model import Model
-from ..photos import Photos, epoch_order, to_unit
-from ..pixels import moved
-from ..supplied import Supplied
+from feint.models.classifier import check_same_classes
+from feint.models.tensors import to_unit
+from feint.models.torch_model import TorchModel
+from feint.submission.errors import FeintError, cause
+from feint.submission.images import SIDE
+from feint.training.enhance import sample
+from feint.training.ensemble import spread_turns
+from feint.training.learner import Learner, Review
+from feint.training.photos import Photos, epoch_order
+from feint.training.pixels import moved
+from feint.training.supplied import Supplied
+
 from .recipe import TargetedRecipe
 from .soft_relu import soften_relus
 from .tiles import Tiles, TileSteps
@@ -24,8 +26,10 @@ class TargetedTrainer(Learner):
 
     def __init__(self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Supplied) -> None:
         sources, self.recipe, self.device = recipe.ensemble.models, recipe, photos.device
-        self.models, self.provenance = own.load_sources([source.name for source in sources], self.device, dtype)
-        about, *others = (model.about() for model in self.models)
+        self.models, self.provenance = own.load_sources(
+            [source.name for source in sources], recipe.ensemble.size, self.device, dtype
+        )
+        about, *others = (model.info for model in self.models)
         check_same_classes([about, *others])
         self.targets = recipe.targets or list(range(about.classes))
         if self.targets[-1] >= about.classes:
@@ -40,10 +44,10 @@ class TargetedTrainer(Learner):
         self.parts = {"network": self.network, "optimizer": TileSteps(self.network, recipe.optimizer.weight_decay)}
         self.provenance |= {"classes": about.classes, "class_names": about.aliases, "targets": self.targets}
 
-    def _crop_for(self, model: Model) -> int:
+    def _crop_for(self, model: TorchModel) -> int:
         """Only a hub's convolutional networks are known to take any size."""
         crop = self.recipe.backdrop.crop
-        if model.own or model.declared.size != SIDE:
+        if not model.any_size:
             return SIDE
         try:
             model.on_fitted(torch.zeros(1, 3, crop, crop, device=self.device))

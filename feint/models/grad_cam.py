@@ -5,12 +5,13 @@ import torch
 import torch.nn.functional as F
 from matplotlib import colormaps
 
-from ..submission.images import Pixels
-from .classifier import to_tensor
-from .model import Model
+from feint.submission.images import Pixels
+
+from .tensors import to_tensor
+from .torch_model import TorchModel
 
 
-def has_feature_map(model: Model) -> bool:
+def has_feature_map(model: TorchModel) -> bool:
     """Square, with its channels first, unlike a transformer's tokens or windows."""
     shape = model.probe().features.shape
     return len(shape) == 4 and shape[2] == shape[3]
@@ -18,16 +19,21 @@ def has_feature_map(model: Model) -> bool:
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def grad_cam(model: Model, pixels: Pixels) -> np.ndarray:
+def grad_cam(model: TorchModel, pixels: Pixels) -> np.ndarray:
     """For the model's best class, from 0 to 1, at the image's size."""
-    images = model.fit(to_tensor([pixels], model.mean.device)).requires_grad_()
+    images = model.fit(to_tensor([pixels], model.device)).requires_grad_()
     logits, features = model.run(model.normalise(images))
     assert logits is not None
     (gradient,) = torch.autograd.grad(logits.max(), features)
     heat = (gradient.float().mean((2, 3), keepdim=True) * features.detach().float()).sum(1, keepdim=True).relu()
-    return F.interpolate(heat / heat.max().clamp(min=1e-30), pixels.shape[:2], mode="bilinear")[0, 0].cpu().numpy()
+    heat = F.interpolate(heat / heat.max().clamp(min=1e-30), images.shape[2:], mode="bilinear")
+    # Back through the crop, outside which the model sees nothing.
+    rows, columns = model.preprocessing.axes(*pixels.shape[:2])
+    resized = heat.new_zeros(1, 1, rows.resized, columns.resized)
+    resized[..., rows.kept, columns.kept] = heat[..., rows.placed, columns.placed]
+    return F.interpolate(resized, pixels.shape[:2], mode="bilinear")[0, 0].cpu().numpy()
 
 
-def with_attention(model: Model, pixels: Pixels) -> Pixels:
+def with_attention(model: TorchModel, pixels: Pixels) -> Pixels:
     colours = colormaps["turbo"](grad_cam(model, pixels), bytes=True)[..., :3]
     return np.asarray(pixels // 2 + colours // 2)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..submission.errors import FeintError, cause, suggest
+from .errors import FeintError, cause, suggest
 
 
 def names_code(text: str) -> bool:

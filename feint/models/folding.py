@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from .hardware import Module
+from feint.training.hardware import Module
 
 Conv = nn.Conv2d | nn.ConvTranspose2d
 
@@ -14,6 +14,8 @@ Conv = nn.Conv2d | nn.ConvTranspose2d
 @torch.no_grad()
 def fold_batch_norms(model: Module, probe: Tensor) -> Module:
     """A faster copy of `model`, or `model` itself if folding would change its answer to `probe`."""
+    if not any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
+        return model
     folded = deepcopy(model)
     for conv, name in _conv_norm_pairs(folded, probe):
         norm = folded.get_submodule(name)

@@ -1,11 +1,14 @@
 """Which models are trained against, held out, and used by each paper."""
 
+from collections.abc import Sequence
+
 # Nothing that ships has trained against these.
 HELD_OUT = (
     "inception_v4.tf_in1k",
     "resnet18.a1_in1k",
     "mobilenetv3_large_100.ra_in1k",
     "google/vit-base-patch16-224",
+    "microsoft/swin-tiny-patch4-window7-224",
 )
 SOURCES = (
     "inception_v3.tv_in1k",
@@ -40,3 +43,25 @@ APR_TRANSFORMERS = (
     "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
     "vit_small_patch16_224.augreg_in21k_ft_in1k",
 )
+# The ATN paper's models that no hub has, and where their weights come from.
+FILES_ONLY = {
+    "polynet.in1k": "the polynet extra, and pretrainedmodels' polynet-f71d82a5.pth",
+    "inception_v3.ens3_adv": "TensorFlow's ens3_adv_inception_v3, converted to timm's names",
+    "inception_v3.ens4_adv": "TensorFlow's ens4_adv_inception_v3, converted to timm's names",
+}
+# transformers' conversions of timm weights.
+SAME_WEIGHTS = {
+    "microsoft/resnet-50": "resnet50.a1_in1k",
+    "facebook/deit-tiny-patch16-224": "deit_tiny_patch16_224.fb_in1k",
+    "facebook/convnext-tiny-224": "convnext_tiny.fb_in1k",
+}
+
+
+def is_among(name: str, sources: Sequence[str]) -> bool:
+    """Whether the model is one of `sources`, perhaps at another size or from another library."""
+
+    def weights(name: str) -> str:
+        name = name.partition("@")[0].removeprefix("timm/")
+        return SAME_WEIGHTS.get(name, name)
+
+    return weights(name) in map(weights, sources)

@@ -1,0 +1,1 @@
+"""One loader for each kind of model. `registry.LOADERS` lists them."""
