@@ -1,1 +1,1 @@
-"""Measurements: how well an attack transfers, and how fast it runs."""
+"""Measuring attacks and defences, and reporting on them."""

@@ -2,22 +2,28 @@
 
 from pathlib import Path
 
-from feint.submission.budget import project
-from feint.submission.errors import FeintError
-from feint.submission.generator import Generator
-from feint.submission.images import SIDE, Pixels, resize
+import numpy as np
+
+from feint.core.errors import FeintError
+from feint.data.budget import project
+from feint.data.images import SIDE, Pixels, resize
+from feint.models.network_file import PURIFIER, NetworkFile
+
+from .base import Step
 
 SHIPPED = Path(__file__).parent / "purifiers" / "default.onnx"
 
 
-class Purifier:
-    def __init__(self, path: Path = SHIPPED) -> None:
-        if not path.is_file():
-            raise FeintError(f"purifier file {path} does not exist")
-        self.network = Generator(path.absolute(), "cpu", kinds=["purifier"])
-        self.sources: list[str] = self.network.card["sources"]
-        self.digest: str = self.network.identity["sha256"]
+def purifier_step(name: str, file: str | None) -> Step:
+    path = Path(file or SHIPPED)
+    if not path.is_file():
+        raise FeintError(f"purifier file {path} does not exist")
+    network = NetworkFile(path, kinds=[PURIFIER])
+    reach = max(network.card["eps"])
 
-    def __call__(self, pixels: Pixels) -> Pixels:
-        pixels, reach = resize(pixels, SIDE, SIDE), max(self.network.card["eps"])
-        return project(pixels, pixels + self.network.direction(pixels, reach) * reach, reach)
+    def purify(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+        pixels = resize(pixels, SIDE, SIDE)
+        return project(pixels, pixels + network.direction(pixels, reach) * reach, reach)
+
+    name = f"purifier:{path.name}" if file else name
+    return Step(name, purify, network.sha256, sources=tuple(network.sources), file=path)

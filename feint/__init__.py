@@ -1,15 +1,15 @@
 """One-pass transferable adversarial attacks, for robustness competitions and for testing classifiers."""
 
+from feint.api.attacks import attack, load_attack
+from feint.api.catalog import available, samples
+from feint.api.papers import reproduce
+from feint.api.scoring import defend, score
+from feint.api.submissions import arena, pack, validate
+from feint.api.training import export, train
+from feint.core.errors import FeintError
 from feint.models.declaration import UserModel
-from feint.submission.errors import FeintError
 
-from .attacking import attack, load_attack
-from .catalog import available
-from .competing import arena, pack, validate
-from .judging import defend, score
-from .learning import export, train
-from .reproducing import reproduce
-
+__version__ = "0.4.0"
 __all__ = [
     "FeintError",
     "UserModel",
@@ -21,6 +21,7 @@ __all__ = [
     "load_attack",
     "pack",
     "reproduce",
+    "samples",
     "score",
     "train",
     "validate",

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from .attack import Attack, Example
-from .errors import FeintError, ImageError, Incomplete, is_out_of_memory
-from .files import remove_partial_files, write_whole
-from .images import Picture, read_picture
-from .parallel import in_lists, threaded_map
-from .plan import Plan
-from .png import Stamp, encode_png, read_stamp
-from .progress import Progress, silent
+from feint.attacks.base import Attack, Example
+from feint.core.errors import FeintError, ImageError, Incomplete, is_out_of_memory
+from feint.core.files import remove_partial_files, write_whole
+from feint.core.parallel import in_lists, threaded_map
+from feint.core.progress import Progress, silent
+from feint.data.folders import Plan
+from feint.data.images import Picture, read_picture
+from feint.data.png import Stamp, encode_png, read_stamp
 
 log = logging.getLogger(__name__)
 

@@ -1,25 +1,15 @@
-"""Running a generator file on images of any size."""
+"""The one-pass attack: a generator file, run on images of any size."""
 
-import json
-from collections.abc import Sequence
-from hashlib import sha256
+import os
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from feint.attacks.base import Attack, Candidate, Example
+from feint.core.errors import FeintError, suggest
+from feint.data.budget import add_direction
+from feint.data.classes import ClassList
+from feint.models.network_file import GENERATOR, TARGETED, NetworkFile
 
-from .attack import Attack, Candidate, Example
-from .budget import add_direction
-from .classes import ClassList
-from .errors import FeintError, cause, suggest
-from .images import SIDE, Pixels, resize
-from .runtime import Session, cpu_session, cuda_session
-
-FORMAT = 1
-CARD_KEY = "feint"
-TARGETED = "targeted generator"
-GENERATORS = ("generator", TARGETED)
 SHIPPED = Path(__file__).parent / "generators"
 
 
@@ -34,63 +24,31 @@ def find_generator(name: str | Path) -> Path:
     return path
 
 
-def read_card(session: Session, path: Path) -> dict[str, Any]:
-    text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
-    if text is None:
-        raise FeintError(f"{path} is not a generator from `feint export`: it has no card")
-    card: dict[str, Any] = json.loads(text)
-    if card["format"] > FORMAT:
-        raise FeintError(f"{path} comes from a newer feint (format {card['format']}); upgrade")
-    return card
-
-
 class Generator(Attack):
-    """An attack in one pass. Several threads may call it at once."""
-
-    def __init__(self, name: str | Path = "default", device: str = "auto", kinds: Sequence[str] = GENERATORS) -> None:
-        self.path = find_generator(name)
-        try:
-            model = self.path.read_bytes()
-            self.session = cpu_session(model)
-            self.card = read_card(self.session, self.path)
-            self.kind: str = self.card["kind"]
-            if self.kind == TARGETED:
-                self.classes = ClassList(self.path.stem, self.card["classes"], self.card["class_names"])
-                self.targets, self.needs_targets = set(self.card["targets"]), True
-            self.identity = {
-                "attack": self.path.stem,
-                "sha256": sha256(model).hexdigest(),
-                "sources": self.card["sources"],
-                "weights": self.card.get("weights", []),
-                "own_sources": self.card.get("own_sources", False),
-            }
-        except FeintError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise FeintError(f"generator {self.path} is damaged or not ONNX: {cause(error)}") from error
-        if self.kind not in kinds:
-            raise FeintError(f"{self.path} is a {self.kind}, not a {kinds[0]}")
-        blank, target = np.zeros((SIDE, SIDE, 3), np.uint8), min(self.targets, default=None)
-        gpu = cuda_session(model, device, lambda session: _run(session, blank, 16, target))
-        self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
-
-    def direction(self, pixels: Pixels, eps: int, target: int | None = None) -> NDArray[np.float32]:
-        """The perturbation of a 299 px copy, in units of eps."""
-        try:
-            return _run(self.session, resize(pixels, SIDE, SIDE), eps, target)
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise FeintError(f"generator {self.path} failed: {cause(error)}") from error
+    def __init__(self, name: str | Path = "default", device: str = "auto") -> None:
+        self.network = NetworkFile(find_generator(name), device, (GENERATOR, TARGETED))
+        self.card, self.device, name = self.network.card, self.network.device, self.network.path.stem
+        if self.network.kind == TARGETED:
+            self.classes = ClassList(name, self.card["classes"], self.card["class_names"])
+            self.targets, self.needs_targets = set(self.card["targets"]), True
+        self.identity = {
+            "attack": name,
+            "sha256": self.network.sha256,
+            "sources": self.network.sources,
+            "weights": self.card.get("weights", []),
+            "own_sources": self.card.get("own_sources", False),
+        }
 
     def propose(self, example: Example, eps: int) -> Candidate:
-        return add_direction(example.pixels, self.direction(example.pixels, eps, example.target), eps)
+        return add_direction(example.pixels, self.network.direction(example.pixels, eps, example.target), eps)
 
 
-def _run(session: Session, pixels: Pixels, eps: int, target: int | None) -> NDArray[np.float32]:
-    feed = {"image": pixels[None], "eps": np.array([eps], np.float32)}
-    feed |= {} if target is None else {"target": np.array([target], np.int64)}
-    direction: NDArray[np.float32] = session.run(["direction"], feed)[0].reshape(SIDE, SIDE, 3)
-    if not np.isfinite(direction).all():
-        raise ValueError("its output is not a number")
-    return direction
+def load_generator(generator: str | Path = "default", device: str = "auto") -> Generator:
+    """The last few stay loaded, for callers that attack one image at a time."""
+    path = find_generator(os.fspath(generator)).absolute()
+    return _load(path, device, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, device: str, modified: int) -> Generator:
+    return Generator(path, device)

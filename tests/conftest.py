@@ -1,17 +1,17 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hub import from_hub
 from hypothesis import settings
+from paths import ROOT, SUPPORT
 from PIL import Image
 
 import feint
-from feint.samples import write_samples
-from feint.submission.contest.bubblewrap import Bubblewrap
+from feint.data.samples import write_samples
+from feint.submission.sandbox.bubblewrap import Bubblewrap
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -58,7 +58,7 @@ def colours(tmp_path):
 @pytest.fixture(scope="session")
 def colour_model():
     """Answers blue, green or red, by the strongest channel."""
-    return feint.UserModel(f"{Path(__file__).parent / 'tiny_models.py'}:ByColour", "colours", 32, classes=[*COLOURS])
+    return feint.UserModel(f"{SUPPORT / 'tiny_models.py'}:ByColour", "colours", 32, classes=[*COLOURS])
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +68,7 @@ def resnet18():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the evaluation images and PngSuite are not beside this checkout")
     return folder

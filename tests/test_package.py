@@ -1,16 +1,22 @@
-import ast
+import inspect
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.util import resolve_name
+from collections import Counter
 from pathlib import Path
 
 import pytest
+from paths import ROOT
 
-ROOT = Path(__file__).parents[1]
-PARTS = ("submission", "defenses", "training", "benchmarks")
+import feint
+from feint.cli import COMMANDS, load_command
+from feint.cli.command import documented_arguments
+from feint.core.errors import Incomplete
+from feint.core.source_code import source_files
+
 SPY = """
 import atexit, sys
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
@@ -38,15 +44,14 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def test_the_wheel_holds_every_module_and_data_file(wheel):
-    files = [path for part in PARTS for path in (ROOT / part).rglob("*")]
-    expected = {f"feint/{path.relative_to(ROOT)}" for path in files if path.is_file() and path.suffix != ".pyc"}
-    expected |= {
-        str(path.relative_to(ROOT))
-        for part in ("feint", "feint/cli", "feint/models", "feint/models/loaders")
-        for path in (ROOT / part).glob("*.*")
+def test_the_wheel_holds_every_module_and_data_file_and_no_speed_benchmarks_or_results(wheel):
+    files = (Path(folder, name) for folder, _, names in os.walk(ROOT / "feint", followlinks=True) for name in names)
+    expected = {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
+    expected = {
+        name for name in expected if not name.startswith(("feint/benchmarks/speed/", "feint/benchmarks/results/"))
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+    assert wheel.name.split("-")[1] == feint.__version__
 
 
 def test_the_wheel_attacks_outside_the_checkout_without_torch(wheel, photos, tmp_path):
@@ -67,7 +72,7 @@ def test_help_is_light():
 
 def test_defences_need_no_torch():
     modules = imported_by("list", "defenses")
-    assert "feint.defenses.purifier" in modules and "torch" not in modules
+    assert "feint.defenses.registry" in modules and "torch" not in modules
 
 
 def test_an_attack_leaves_no_telemetry_behind(photos, tmp_path):
@@ -77,24 +82,35 @@ def test_an_attack_leaves_no_telemetry_behind(photos, tmp_path):
     assert not list(home.iterdir())
 
 
-def imports_of(path):
-    """Absolute names, also of the imports inside functions."""
-    package = ".".join(path.relative_to(ROOT).parent.parts).removeprefix("feint").strip(".")
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), f"feint.{package}".strip("."))
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+def test_an_archive_and_the_cache_find_modules_at_any_depth(tmp_path):
+    feint.pack(tmp_path / "a.zip", generator="fast")
+    assert "feint/models/loaders/onnx_file.py" in zipfile.ZipFile(tmp_path / "a.zip").namelist()
+    assert {"feint/benchmarks/scoring/cache.py", "feint/training/engine/loop.py"} < source_files().keys()
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_imports_run_one_way(part):
-    allowed = tuple(f"feint.{lower}." for lower in PARTS[: PARTS.index(part) + 1])
-    names = {name for path in (ROOT / part).rglob("*.py") for name in imports_of(path)}
-    ours = {name for name in names if name.partition(".")[0] == "feint"}
-    allowed += ("feint.models.",)
-    assert ours and not {name for name in ours if not name.startswith(allowed)}
-    if part in ("submission", "defenses"):
-        libraries = {name.partition(".")[0] for name in names - ours} - sys.stdlib_module_names
-        assert libraries <= {"numpy", "PIL", "onnxruntime"}
+def test_no_folder_grows_into_a_pile():
+    sizes = Counter(name.rpartition("/")[0] for name in source_files() if not name.endswith("__init__.py"))
+    assert max(sizes.values()) <= 16, sizes.most_common(1)
+
+
+@pytest.mark.parametrize("name", [name for name in feint.__all__ if name != "FeintError"])
+def test_each_public_argument_is_documented(name):
+    thing = getattr(feint, name)
+    wanted = {key for key, each in inspect.signature(thing).parameters.items() if each.kind != each.VAR_KEYWORD}
+    assert documented_arguments(thing).keys() == wanted
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_a_function_and_help_for_each_option(name):
+    command = load_command(name)
+    assert command.api[0] is getattr(feint, "available" if name == "list" else name)
+    assert all(action.help.partition("Default")[0].strip() for action in command.parser(name)._actions)
+
+
+def test_the_version(cli):
+    assert cli("--version").stdout == f"feint {feint.__version__}\n"
+
+
+def test_errors_pickle_with_their_report():
+    copy = pickle.loads(pickle.dumps(Incomplete("half done", {"written": 3})))
+    assert (str(copy), copy.report) == ("half done", {"written": 3})

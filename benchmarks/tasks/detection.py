@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from faster_coco_eval import COCO, COCOeval_faster
 
+from feint.core.errors import FeintError, cause
+from feint.core.files import read_text
+from feint.core.torch_runtime import autocast
+from feint.data.images import Pixels
 from feint.models.declaration import UserModel
-from feint.submission.errors import FeintError, cause
-from feint.submission.files import read_text
-from feint.submission.images import Pixels
-from feint.training.hardware import autocast
 
 from .categories import match_categories
 from .victim import Victim

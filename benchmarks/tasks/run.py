@@ -1,24 +1,26 @@
-"""Scoring attacks × victims × defences on a task, in one pass over the files."""
+"""The victims of a detection or segmentation scoring."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from feint.benchmarks.attack_folder import AttackFolder
-from feint.benchmarks.rates import Row
-from feint.benchmarks.report import Report, preamble
-from feint.benchmarks.scoring import Scoring
-from feint.defenses.chain import Defense
+from feint.benchmarks.scoring.evaluator import CLEAN, Group
+from feint.benchmarks.scoring.rates import Outcomes
+from feint.benchmarks.scoring.report import ModelSummary, Row, as_row
+from feint.core.errors import FeintError
+from feint.core.torch_runtime import choose_device, choose_dtype
+from feint.data.folders import output_name
+from feint.data.images import Pixels, resize
+from feint.defenses.base import Defense
+from feint.models.classifier import ModelInfo
 from feint.models.declaration import declare_all
-from feint.submission.errors import FeintError
-from feint.submission.images import Pixels, resize
-from feint.submission.plan import output_name
-from feint.submission.progress import Progress
-from feint.training.hardware import choose_device, choose_dtype
 
 from .detection import Boxes, Detector
 from .segmentation import Masks, Segmenter
-from .victim import Victim
+from .victim import Tally, Victim
+
+KINDS: dict[str, tuple[Any, Any]] = {"detection": (Boxes, Detector), "segmentation": (Masks, Segmenter)}
 
 
 def open_victims(
@@ -27,58 +29,44 @@ def open_victims(
     models = declare_all(specs)
     if not all(model.kind == "transformers" and not model.declares_preprocessing for model in models):
         raise FeintError(f"--task {task} takes transformers models, by name or folder, as they are")
-    place = choose_device(device)
-    dtype = choose_dtype(precision, place)
-    if task == "detection":
-        boxes = Boxes(labels, names)
-        return [Detector(model, boxes, place, dtype) for model in models]
-    masks = Masks(labels, names)
-    return [Segmenter(model, masks, place, dtype) for model in models]
+    (read, build), place = KINDS[task], choose_device(device)
+    annotations = read(labels, names)
+    return [build(model, annotations, place, choose_dtype(precision, place)) for model in models]
 
 
 def check_defenses(task: str, defenses: Sequence[Defense]) -> None:
     for defense in defenses:
-        if defense.ignored is not None or any((step.key or "").startswith("random-pad") for step in defense.steps):
+        if defense.ignored is not None or "random-pad" in "".join(step.key or "" for step in defense.chain):
             raise FeintError(f"defence {defense.name} moves the image or changes a class, so it cannot serve {task}")
 
 
-def score_task(task: str, scoring: Scoring, victims: Sequence[Victim], progress: Progress) -> Report:
+class TaskVictims:
     """A missing adversarial image is scored as its clean one."""
-    groups: list[Any] = ["clean", *scoring.attacks, *scoring.controls]
-    tallies = {(g, d.name, v): v.tally() for g in groups for d in scoring.defenses for v in victims}
 
-    def add(group: object, name: str, pixels: Pixels) -> None:
-        for defense in scoring.defenses:
-            (view,) = defense.views(pixels, output_name(name), scoring.seed)
-            for victim in victims:
-                tallies[group, defense.name, victim].add(name, resize(view, pixels.shape[1], pixels.shape[0]))
+    def __init__(self, task: str, victims: Sequence[Victim], seed: int) -> None:
+        self.task, self.seed, self.victims = task, seed, {victim.info.name: victim for victim in victims}
+        self.models: Sequence[ModelInfo] = [victim.info for victim in victims]
+        self.tallies: dict[tuple[Group, str], dict[str, Tally]] = defaultdict(
+            lambda: {name: victim.tally() for name, victim in self.victims.items()}
+        )
 
-    for (sample,) in scoring.batches(progress, limit=1):
-        attacked = [sample.clean if entry.pixels is None else entry.pixels for entry in sample.entries]
-        control = [scoring.noisy(name, sample.name, sample.clean) for name in scoring.controls]
-        for group, pixels in zip(groups, [sample.clean, *attacked, *control], strict=True):
-            add(group, sample.name, pixels)
-    figures = {key: tally.result() for key, tally in tallies.items()}
+    def add(self, group: Group, images: Sequence[tuple[str, Any]], defenses: Sequence[Defense]) -> None:
+        if group == CLEAN:
+            self.clean: dict[str, Pixels] = dict(images)
+        for name, pixels in ((name, self.clean[name] if pixels is None else pixels) for name, pixels in images):
+            for defense in defenses:
+                (view,) = defense.views(pixels, output_name(name), self.seed)
+                for tally in self.tallies[group, defense.name].values():
+                    tally.add(name, resize(view, pixels.shape[1], pixels.shape[0]))
 
-    def rows(attack: AttackFolder | str) -> list[Row]:
-        return [
-            {
-                "attack": attack if isinstance(attack, str) else attack.name,
-                "model": victim.info.name,
-                "defense": defense.name,
-                "access": "black-box" if isinstance(attack, str) else attack.access(victim.info),
-                "n": len(scoring.scored),
-                f"clean_{victim.metric}": figures["clean", defense.name, victim],
-                victim.metric: figures[attack, defense.name, victim],
-            }
-            for defense in scoring.defenses
-            for victim in victims
-        ]
+    def finish(self, names: Sequence[str], processes: object) -> list[ModelSummary]:
+        self.count = len(names)
+        self.results = {(*key, name): t.result() for key, each in self.tallies.items() for name, t in each.items()}
+        return [{"name": model.name, "labels_refused": None, **model.facts} for model in self.models]
 
-    return preamble(scoring) | {
-        "task": task,
-        "models": [{"name": victim.info.name, "labels_refused": None, **victim.info.facts} for victim in victims],
-        "results": [row for attack in scoring.attacks for row in rows(attack)],
-        "control": [row for control in scoring.controls for row in rows(control)],
-        "means": [],
-    }
+    def figures(self, group: Group, defense: Defense, model: ModelInfo) -> tuple[Row, Outcomes]:
+        metric, (clean, attacked) = (
+            self.victims[model.name].metric,
+            (self.results[each, defense.name, model.name] for each in (CLEAN, group)),
+        )
+        return as_row({"n": self.count, f"clean_{metric}": clean, metric: attacked}), {}

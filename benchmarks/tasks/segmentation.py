@@ -12,12 +12,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from feint.core.errors import FeintError
+from feint.core.torch_runtime import autocast
+from feint.data.folders import output_name
+from feint.data.images import Pixels, read_picture, resize
 from feint.models.declaration import UserModel
 from feint.models.tensors import to_tensor
-from feint.submission.errors import FeintError
-from feint.submission.images import Pixels, read_picture, resize
-from feint.submission.plan import output_name
-from feint.training.hardware import autocast
 
 from .victim import Victim
 

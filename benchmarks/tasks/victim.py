@@ -4,13 +4,13 @@ from typing import Any, Protocol
 
 import torch
 
-from feint.models.classifier import ModelInfo
+from feint.core.errors import FeintError, cause
+from feint.core.torch_runtime import channels_last, describe
+from feint.data.images import Pixels
+from feint.models.classifier import ModelFacts, ModelInfo
 from feint.models.declaration import UserModel
 from feint.models.loaders.transformers_model import from_pretrained
 from feint.models.torch_model import weights_digest
-from feint.submission.errors import FeintError, cause
-from feint.submission.images import Pixels
-from feint.training.hardware import channels_last, describe
 
 
 class Tally(Protocol):
@@ -32,7 +32,7 @@ class Victim:
         except Exception as error:  # the hub's client and transformers raise many kinds
             problem = f"cannot load {declared.path} as a transformers model for this task: {cause(error)}"
             raise FeintError(problem) from error
-        facts = {"sha256": weights_digest(network), "hardware": describe(device, dtype)}
+        facts: ModelFacts = {"sha256": weights_digest(network), "hardware": describe(device, dtype)}
         self.info = ModelInfo(declared.title, 0, None, facts, origin)
         self.network: Any = channels_last(network.eval().requires_grad_(False), device)
         self.device, self.dtype = device, dtype

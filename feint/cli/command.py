@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -12,12 +13,12 @@ Argument = tuple[str, dict[str, Any]]
 USAGE_ERROR = 2  # the exit status
 
 
-def argument(name: str, metavar: str, help: str, **settings: Any) -> Argument:
-    return name, {"metavar": metavar, "help": help, **settings}
+def argument(name: str, metavar: str, **settings: Any) -> Argument:
+    return name, {"metavar": metavar, **settings}
 
 
-def flag(name: str, help: str, on: bool = False) -> Argument:
-    return name, {"action": argparse.BooleanOptionalAction if on else "store_true", "help": help}
+def flag(name: str, on: bool = False) -> Argument:
+    return name, {"action": argparse.BooleanOptionalAction if on else "store_true"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,22 +27,36 @@ class Parser(argparse.ArgumentParser):
         self.exit(USAGE_ERROR)
 
 
+def documented_arguments(function: Callable[..., Any]) -> dict[str, str]:
+    """The help for each, from the docstring's `Args`, up to what it says of Python alone."""
+    entries = re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(function) or "", re.MULTILINE)
+    return {name: " ".join(text.split()).partition(" In Python")[0].replace("%", "%%") for name, text in entries}
+
+
 @dataclass(frozen=True)
 class Command:
     run: Callable[..., None]
-    api: Callable[..., Any]  # the function that takes the options, and holds their defaults
+    api: Sequence[Callable[..., Any]]  # the functions that take the options, and hold their help and defaults
     arguments: Sequence[Argument]
 
-    def __call__(self, name: str, words: Sequence[str]) -> None:
-        parser = Parser(f"feint {name}", description=self.run.__doc__, allow_abbrev=False)
-        defaults = {key: each.default for key, each in inspect.signature(self.api).parameters.items()}
+    @property
+    def summary(self) -> str:
+        return (self.api[0].__doc__ or "").partition("\n")[0]
+
+    def parser(self, name: str) -> Parser:
+        parser = Parser(f"feint {name}", description=self.summary, allow_abbrev=False)
+        helps = {key: text for function in reversed(self.api) for key, text in documented_arguments(function).items()}
+        defaults = {k: p.default for function in self.api for k, p in inspect.signature(function).parameters.items()}
         for title, settings in self.arguments:
             action = parser.add_argument(title, default=argparse.SUPPRESS, **settings)
-            if type(default := defaults.get(action.dest)) in (str, int, float) and default != "":
-                action.help = f"{action.help} Default: {default}."
-        self.run(**vars(parser.parse_intermixed_args(words)))
+            shown = type(default := defaults[action.dest]) in (str, int, float) and default != ""
+            action.help = helps.get(action.dest, "") + f" Default: {default}." * shown
+        return parser
+
+    def __call__(self, name: str, words: Sequence[str]) -> None:
+        self.run(**vars(self.parser(name).parse_intermixed_args(words)))
 
 
-def command(api: Callable[..., Any], *arguments: Argument) -> Callable[[Callable[..., None]], Command]:
+def command(api: Sequence[Callable[..., Any]], *arguments: Argument) -> Callable[[Callable[..., None]], Command]:
     """The decorated function gets only the options that were typed."""
     return lambda run: Command(run, api, arguments)

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from feint.submission.errors import Incomplete
-from feint.submission.parallel import under_launcher
-from feint.submission.progress import Progress
+from feint.core.errors import Incomplete
+from feint.core.parallel import under_launcher
+from feint.core.progress import Progress
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -27,7 +27,7 @@ def say(text: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
 
 
-def leads() -> bool:
+def is_leader() -> bool:
     """Under a launcher, one process speaks for all."""
     return not under_launcher() or os.environ.get("RANK", "0") == "0"
 
@@ -42,7 +42,7 @@ def show_messages() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, with no file name
     logger = logging.getLogger("feint")
     logger.handlers, logger.propagate = [_Messages()], False
-    logger.setLevel(logging.INFO if leads() else logging.WARNING)
+    logger.setLevel(logging.INFO if is_leader() else logging.WARNING)
 
 
 class _Meter:

@@ -1,23 +1,24 @@
 """Reports and standings, as tables on stdout. No text is read as markup."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .console import leads, printable
+from .console import is_leader, printable
 
 if TYPE_CHECKING:
-    from feint.benchmarks.standings import Standings
+    from feint.benchmarks.scoring.report import Report
+    from feint.submission.arena.standings import Standings
 
 
-def print_report(report: dict[str, Any]) -> None:
+def print_report(report: "Report") -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    from feint.benchmarks import layout
+    from feint.benchmarks.reports import layout
 
-    if not leads():
+    if not is_leader():
         return
     console = Console(width=1000, highlight=False)  # a narrow terminal must not cut a figure short
     for content in layout.tables(report):

@@ -10,6 +10,7 @@ HELD_OUT = (
     "google/vit-base-patch16-224",
     "microsoft/swin-tiny-patch4-window7-224",
 )
+DEFENDED_MODEL = "google/vit-base-patch16-224"
 SOURCES = (
     "inception_v3.tv_in1k",
     "resnet50.a1_in1k",

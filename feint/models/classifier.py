@@ -5,23 +5,31 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feint.submission.classes import IMAGENET_CLASSES, ClassList
-from feint.submission.errors import FeintError
-from feint.submission.images import Pixels
+from feint.core.errors import FeintError
+from feint.data.classes import IMAGENET_CLASSES, ClassList
+from feint.data.images import Pixels
 
 from .declaration import UserModel
 
 Origin = Literal["hub", "file", "onnx", "module"]
 
 
+class ModelFacts(TypedDict):
+    """What decides a model's answers, as reports give it."""
+
+    sha256: str  # of its weights
+    preprocessing: NotRequired[dict[str, Any]]
+    hardware: str  # and precision
+
+
 @dataclass(frozen=True)
 class ModelInfo(ClassList):
-    facts: dict[str, Any]  # the weights' hash, preprocessing, precision and device
+    facts: ModelFacts
     origin: Origin
 
     @property

@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from feint.submission.errors import FeintError, suggest
-from feint.submission.files import read_toml
-from feint.submission.user_code import names_code
+from feint.core.errors import FeintError, check_distinct, suggest
+from feint.core.files import read_toml
+from feint.core.user_code import names_code
 
 WEIGHTS = (".safetensors", ".pth.tar", ".pth", ".pt", ".ckpt", ".bin")
 PROGRAMS = (".pt2", ".ts", ".jit", ".torchscript")
@@ -168,12 +168,7 @@ def declare(spec: Any) -> UserModel:
 
 def declare_all(specs: Iterable[Any]) -> list[UserModel]:
     models = [declare(spec) for spec in specs]
-    titles = [model.title for model in models]
-    for title in titles:
-        if titles.count(title) > 1:
-            raise FeintError(f"two models are named {title}; drop one, or declare another name for it")
-    if not models:
-        raise FeintError("name at least one model")
+    check_distinct("model", [model.title for model in models])
     return models
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from feint.training.hardware import Module
+from feint.core.torch_runtime import Module
 
 Conv = nn.Conv2d | nn.ConvTranspose2d
 

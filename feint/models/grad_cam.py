@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from matplotlib import colormaps
 
-from feint.submission.images import Pixels
+from feint.data.images import Pixels
 
 from .tensors import to_tensor
 from .torch_model import TorchModel

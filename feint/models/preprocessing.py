@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from feint.submission.images import LONG_SIDE, SIDE, Pixels, resize
+from feint.data.images import LONG_SIDE, SIDE, Pixels, resize
 
 from .declaration import UserModel
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from feint.submission.errors import FeintError, cause
+from feint.core.errors import FeintError, cause
 
 from .declaration import UserModel, declare, declare_all
 
@@ -36,7 +36,7 @@ def load_model(spec: Any, device: torch.device, dtype: torch.dtype | None = None
     """A model that gives gradients. Users' own modules stay in float32, whatever the `dtype`."""
     import torch
 
-    from feint.training.hardware import keep_random_state
+    from feint.core.torch_runtime import keep_random_state
 
     declared = declare(spec)
     if declared.kind in REFUSED:
@@ -54,7 +54,7 @@ def load_model(spec: Any, device: torch.device, dtype: torch.dtype | None = None
 
 
 def load_models(specs: Iterable[Any], device: str, precision: str) -> list[TorchModel]:
-    from feint.training.hardware import choose_device, choose_dtype
+    from feint.core.torch_runtime import choose_device, choose_dtype
 
     place = choose_device(device)
     return [load_model(declared, place, choose_dtype(precision, place)) for declared in declare_all(specs)]

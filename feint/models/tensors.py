@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from feint.submission.images import Pixels
+from feint.data.images import Pixels
 
 from .preprocessing import Axis, Preprocessing
 

@@ -11,12 +11,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from feint.submission.errors import FeintError, suggest
-from feint.submission.images import Pixels
-from feint.submission.parallel import in_lists
-from feint.training.hardware import describe
+from feint.core.errors import FeintError, suggest
+from feint.core.parallel import in_lists
+from feint.core.torch_runtime import describe
+from feint.data.images import Pixels
 
-from .classifier import ModelInfo, Origin, class_names, count_classes
+from .classifier import ModelFacts, ModelInfo, Origin, class_names, count_classes
 from .declaration import UserModel
 from .preprocessing import LUMA, Preprocessing
 from .tensors import resize_and_crop, to_tensor
@@ -154,7 +154,7 @@ class TorchModel(nn.Module):
     @torch.no_grad()
     def info(self) -> ModelInfo:
         classes = count_classes(self.name, self.classify(self.example()).shape, self.declared.classes)
-        facts = {
+        facts: ModelFacts = {
             "sha256": self.weights_digest,
             "preprocessing": self.preprocessing.to_json(),
             "hardware": describe(self.device, self.dtype),

@@ -1,1 +1,1 @@
-"""Adversarial Pixel Restoration (Malik et al., 2022): attacks from an autoencoder, with no classifier."""
+"""Adversarial Pixel SurrogateTrainer (Malik et al., 2022): attacks from an autoencoder, with no classifier."""

@@ -13,20 +13,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from feint.submission.errors import FeintError
-from feint.submission.files import read_text, write_whole
-from feint.submission.images import Pixels, read_picture, resize
-from feint.submission.progress import Progress, silent
-from feint.training.loop import Job
-from feint.training.photos import Photos
-from feint.training.run_folder import GROUPS, holds_run
+from feint.core import formats
+from feint.core.errors import FeintError
+from feint.core.files import read_text, write_whole
+from feint.core.progress import Progress, silent
+from feint.data.images import Pixels, read_picture, resize
+from feint.training.engine.dataset import ImageDataset
+from feint.training.engine.loop import TrainingRun
+from feint.training.engine.run_folder import GROUPS, holds_run
 
 from .recipe import SurrogateRecipe
-from .restoration import Restoration
+from .trainer import SurrogateTrainer
 
 log = logging.getLogger(__name__)
-
-FORMAT = 1
 
 
 def fingerprint(pixels: Pixels) -> str:
@@ -63,7 +62,7 @@ def in_pairs_of_classes(classes: list[list[str]], size: int) -> list[list[str]]:
     return groups
 
 
-class ClassPhotos(Photos):
+class ClassDataset(ImageDataset):
     """Batches take one photo of each class in turn."""
 
     def prepare(self, progress: Progress = silent, *, read_all: bool = False) -> dict[str, int | str]:
@@ -73,38 +72,40 @@ class ClassPhotos(Photos):
         return identity
 
 
-def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job) -> None:
-    settings, team = recipe.surrogate, job.team
+def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, training: TrainingRun) -> None:
+    settings, processes = recipe.surrogate, training.processes
     fit = partial(resize, width=settings.side, height=settings.side)
     prototypical = settings.mode == "prototypical"
-    pieces = recipe.pieces(team.size)
-    if prototypical and recipe.batch_size < 2 * pieces:  # or batch norm would hide the class
-        raise FeintError(f"each process or micro-batch needs both classes; set batch_size to {2 * pieces} or more")
+    micro_batches = recipe.count_micro_batches(processes.size)
+    if prototypical and recipe.batch_size < 2 * micro_batches:  # or batch norm would hide the class
+        raise FeintError(
+            f"each process or micro-batch needs both classes; set batch_size to {2 * micro_batches} or more"
+        )
     grouped = prototypical or settings.group is not None
-    whole = Photos(images, team.device, fit=fit)
+    whole = ImageDataset(images, processes.device, fit=fit)
     if grouped:
-        whole.prepare(job.progress, read_all=True)  # so that damaged images take no place in a group
+        whole.prepare(training.progress, read_all=True)  # so that damaged images take no place in a group
     names = whole.names
     del whole
     if prototypical and (len(by_class(names)) < 2 or not all("/" in name for name in names)):
         raise FeintError(f"prototypical training needs two or more classes: put each in its own folder in {images}")
 
-    def train(group: list[str], folder: Path, job: Job) -> None:
-        photos = (ClassPhotos if prototypical else Photos)(images, team.device, group, fit)
+    def train(group: list[str], folder: Path, training: TrainingRun) -> None:
+        photos = (ClassDataset if prototypical else ImageDataset)(images, processes.device, group, fit)
 
-        def build(dtype: torch.dtype) -> Restoration:
+        def build(dtype: torch.dtype) -> SurrogateTrainer:
             if len(photos) < 2:
                 raise FeintError(f"a surrogate needs at least two images, and {images} holds one")
-            learner = Restoration(recipe, photos, dtype)
+            trainer = SurrogateTrainer(recipe, photos, dtype)
             if grouped:
-                learner.provenance["images"] = {
+                trainer.provenance["images"] = {
                     fingerprint(read_picture(images / group[index]).pixels): label
                     for label, indices in enumerate(photos.strata)
                     for index in indices
                 }
-            return learner
+            return trainer
 
-        job.train(recipe, photos, folder, build)
+        training.train(recipe, photos, folder, build)
 
     groups = [names]
     if settings.group:
@@ -112,23 +113,23 @@ def train_surrogates(recipe: SurrogateRecipe, images: Path, run: Path, job: Job)
             in_pairs_of_classes(by_class(names), settings.group) if prototypical else in_groups(names, settings.group)
         )
     if len(groups) == 1:
-        train(groups[0], run, job)
+        train(groups[0], run, training)
         return
-    with job.holding(run):
-        team.from_leader(lambda: _mark(run, len(groups), job.resume))
+    with training.holding(run):
+        processes.from_leader(lambda: _mark(run, len(groups), training.resume))
         log.info("One surrogate for each of %d groups; --set surrogate.group=false trains one for all", len(groups))
         for index, group in enumerate(groups):
 
             def progress(done: int, total: int, note: str, index: int = index) -> None:
                 if note.startswith("training"):
-                    job.progress(index * total + done, len(groups) * total, f"{note}, group {index + 1}")
+                    training.progress(index * total + done, len(groups) * total, f"{note}, group {index + 1}")
 
-            train(group, group_folder(run, index), replace(job, progress=progress))
+            train(group, group_folder(run, index), replace(training, progress=progress))
 
 
 def _mark(run: Path, count: int, resume: bool) -> None:
     if not holds_run(run, GROUPS, resume):
-        write_whole(run / GROUPS, [json.dumps({"format": FORMAT, "groups": count}).encode()], durable=True)
+        write_whole(run / GROUPS, [json.dumps({"format": formats.GROUPS, "groups": count}).encode()], durable=True)
     elif len(surrogate_folders(run)) != count:
         raise FeintError(f"cannot resume {run}: it has {len(surrogate_folders(run))} groups, not {count}")
 
@@ -138,8 +139,7 @@ def surrogate_folders(run: Path) -> list[Path]:
         return [run]
     try:
         facts = json.loads(read_text(run / GROUPS))
-        if facts["format"] > FORMAT:
-            raise FeintError(f"{run} comes from a newer feint (format {facts['format']}); upgrade")
+        formats.check_format(facts["format"], formats.GROUPS, run)
         return [group_folder(run, index) for index in range(facts["groups"])]
     except (KeyError, TypeError, ValueError) as error:
         raise FeintError(f"{run / GROUPS} is damaged") from error

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from feint.training.schedule import Schedule, Validation
-from feint.training.settings import Eps, Settings
+from feint.models.autoencoder import Autoencoder
+from feint.training.engine.schedule import Schedule, ValidationSettings
+from feint.training.engine.settings import Eps, Settings
 
 
 class SurrogateSettings(Settings):
@@ -15,6 +16,9 @@ class SurrogateSettings(Settings):
     blocks: NonNegativeInt = 3
     decoders: PositiveInt = 20  # in prototypical mode
     group: Annotated[int, Field(ge=2)] | None = None  # images for each surrogate; without it, one for the folder
+
+    def build(self, classes: int = 0) -> Autoencoder:
+        return Autoencoder(self.width, self.blocks, self.side, classes * (self.mode == "prototypical"), self.decoders)
 
 
 class Adversary(Settings):
@@ -29,7 +33,7 @@ class AdamSettings(Settings):
     learning_rate: PositiveFloat = 1e-3
 
 
-class NoValidation(Validation):
+class NoValidationSettings(ValidationSettings):
     photos: Literal[0] = 0  # a surrogate has no classifier to fool
 
 
@@ -37,7 +41,7 @@ class SurrogateRecipe(Schedule):
     surrogate: SurrogateSettings
     adversary: Adversary | None = None
     optimizer: AdamSettings = AdamSettings()
-    validation: NoValidation = NoValidation()
+    validation: NoValidationSettings = NoValidationSettings()
 
     def rate(self, step: int) -> float:
         return self.optimizer.learning_rate

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from feint.training.sign_ascent import gradient_of, sign_ascent
-
-from .attack import reconstruction
-from .autoencoder import Autoencoder, squared_error
+from feint.attacks.apr import reconstruction
+from feint.attacks.sign_ascent import gradient_of, sign_ascent
+from feint.models.autoencoder import Autoencoder, squared_error
 
 
 def filter_normalised(network: Autoencoder, generator: torch.Generator) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -9,16 +10,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from feint.attacks.apr import STEPS, SurrogateAttack
+from feint.core.errors import FeintError
+from feint.core.torch_runtime import channels_last, choose_device, choose_dtype, keep_random_state
+from feint.data.images import Pixels
+from feint.models.autoencoder import Autoencoder
 from feint.models.declaration import SURROGATE, UserModel
 from feint.models.folding import fold_batch_norms
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel, weights_digest
-from feint.submission.errors import FeintError
-from feint.submission.images import Pixels
-from feint.training.checkpoint import Checkpoint
-from feint.training.hardware import channels_last, keep_random_state
+from feint.training.engine.checkpoint import Checkpoint
 
-from .autoencoder import Autoencoder
 from .groups import fingerprint, surrogate_folders
 from .recipe import SurrogateRecipe
 
@@ -34,12 +36,12 @@ def open_surrogate(folder: Path) -> tuple[Autoencoder, SurrogateRecipe, Checkpoi
     if not isinstance(checkpoint.recipe, SurrogateRecipe):
         kind = "purifier" if getattr(checkpoint.recipe, "purify", None) else "generator"
         raise FeintError(f"{folder} holds a {kind}, not an APR surrogate; train one with: feint train apr-rotation")
-    network = Autoencoder(checkpoint.recipe.surrogate, len(checkpoint.parts["network"].get("prototypes", ())))
+    network = checkpoint.recipe.surrogate.build(len(checkpoint.parts["network"].get("prototypes", ())))
     checkpoint.restore({"network": network})
     return network.eval().requires_grad_(False), checkpoint.recipe, checkpoint
 
 
-class Surrogates:
+class StoredSurrogates:
     """The one or many surrogates of a run. Only a few are in memory at a time."""
 
     def __init__(self, run: Path, device: torch.device, dtype: torch.dtype) -> None:
@@ -58,7 +60,7 @@ class Surrogates:
                 self.homes.setdefault(key, (index, label))
             digest.update(json.dumps([weights_digest(network), self.recipe.surrogate.side, images]).encode())
         self.digest, self.side = digest.hexdigest(), max(SMALLEST_SIDE, self.recipe.surrogate.side)
-        self.network = lru_cache(maxsize=4)(self._load)
+        self.network: Callable[[int], Autoencoder] = lru_cache(maxsize=4)(self._load)
 
     def home(self, pixels: Pixels) -> tuple[int, int | None]:
         """The surrogate that trained on an image, and the image's class there. Other images get the first."""
@@ -78,6 +80,15 @@ class Surrogates:
         return network.requires_grad_(False).to(self.device)
 
 
+def load_attack(
+    surrogate: str | Path | None = None, steps: int = STEPS, device: str = "auto", precision: str = "auto"
+) -> SurrogateAttack:
+    if surrogate is None:
+        raise FeintError("--method apr needs --surrogate RUN; train a run with: feint train apr-rotation")
+    place = choose_device(device)
+    return SurrogateAttack(StoredSurrogates(Path(surrogate), place, choose_dtype(precision, place)), steps)
+
+
 class SurrogateModel(TorchModel):
     """A surrogate's encoder as a member of a generator's ensemble."""
 
@@ -85,7 +96,7 @@ class SurrogateModel(TorchModel):
         run = Path(str(declared.path).removeprefix(SURROGATE))
         if len(surrogate_folders(run)) > 1:
             raise FeintError(f"{run} holds several surrogates; name one of its groups, or train with apr-cross-domain")
-        surrogates = Surrogates(run, torch.device("cpu"), torch.float32)
+        surrogates = StoredSurrogates(run, torch.device("cpu"), torch.float32)
         preprocessing = Preprocessing((surrogates.side, surrogates.side), mean=(0.5,), std=(0.5,))
         super().__init__(declared, surrogates.network(0).encoder, preprocessing, "file")
 

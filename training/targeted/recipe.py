@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from feint.submission.images import SIDE
-from feint.training.enhance import Warp
-from feint.training.optimizer import OptimizerSettings
-from feint.training.schedule import Schedule
-from feint.training.settings import Eps, Probability, Settings
+from feint.data.images import SIDE
+from feint.training.engine.optimizer import OptimizerSettings
+from feint.training.engine.schedule import Schedule
+from feint.training.engine.settings import Eps, Probability, Settings
+from feint.training.generator.enhance import Warp
 
 
 class TileSettings(Settings):

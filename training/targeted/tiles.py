@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from feint.training.optimizer import Optimizer
-from feint.training.pixels import BLOCK, detail_of, padded_pixels
+from feint.training.engine.optimizer import Optimizer
+from feint.training.generator.pixels import BLOCK, detail_of, padded_pixels
 
 from .recipe import TileSettings
 

@@ -3,28 +3,28 @@
 import torch
 from torch import Tensor
 
+from feint.core.errors import FeintError, cause
+from feint.data.images import SIDE
 from feint.models.classifier import check_same_classes
 from feint.models.tensors import to_unit
 from feint.models.torch_model import TorchModel
-from feint.submission.errors import FeintError, cause
-from feint.submission.images import SIDE
-from feint.training.enhance import sample
-from feint.training.ensemble import spread_turns
-from feint.training.learner import Learner, Review
-from feint.training.photos import Photos, epoch_order
-from feint.training.pixels import moved
-from feint.training.supplied import Supplied
+from feint.training.engine.dataset import ImageDataset, epoch_order
+from feint.training.engine.trainer import Trainer, Validation
+from feint.training.engine.user_components import UserComponents
+from feint.training.generator.enhance import sample
+from feint.training.generator.ensemble import spread_turns
+from feint.training.generator.pixels import moved
 
 from .recipe import TargetedRecipe
 from .soft_relu import soften_relus
 from .tiles import Tiles, TileSteps
 
 
-class TargetedTrainer(Learner):
+class TargetedTrainer(Trainer):
     recipe: TargetedRecipe
     network: Tiles
 
-    def __init__(self, recipe: TargetedRecipe, photos: Photos, dtype: torch.dtype, own: Supplied) -> None:
+    def __init__(self, recipe: TargetedRecipe, photos: ImageDataset, dtype: torch.dtype, own: UserComponents) -> None:
         sources, self.recipe, self.device = recipe.ensemble.models, recipe, photos.device
         self.models, self.provenance = own.load_sources(
             [source.name for source in sources], recipe.ensemble.size, self.device, dtype
@@ -80,10 +80,10 @@ class TargetedTrainer(Learner):
         return moved(images, self.network(images, eps, targets), eps)
 
     @torch.no_grad()
-    def review(self, batch: Tensor) -> Review:
+    def validate(self, batch: Tensor) -> Validation:
         """On whole photos. An image counts as fooled if it is given its target."""
         clean, targets = to_unit(batch), self._targets_at(range(len(batch)))
         images = (255 * self._apply(clean, targets)).round() / 255
         sources = zip(self.recipe.ensemble.models, self.models, strict=True)
         hits = {source.name: (model.answers(images) == targets).float().mean().item() for source, model in sources}
-        return Review.of_change(hits, clean, images, self.recipe.eps)
+        return Validation.of_change(hits, clean, images, self.recipe.eps)

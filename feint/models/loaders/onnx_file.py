@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feint.models.classifier import ModelInfo, choose_output, class_names, count_classes
+from feint.core.errors import FeintError, cause
+from feint.core.onnx_runtime import Session, cpu_session, cuda_session
+from feint.core.parallel import threaded_map
+from feint.data.images import SIDE, Pixels
+from feint.models.classifier import ModelFacts, ModelInfo, choose_output, class_names, count_classes
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
-from feint.submission.errors import FeintError, cause
-from feint.submission.images import SIDE, Pixels
-from feint.submission.parallel import threaded_map
-from feint.submission.runtime import Session, cpu_session, cuda_session
 
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
 BLANK = np.zeros((8, 8, 3), np.uint8)
@@ -46,10 +46,9 @@ class OnnxClassifier:
         classes = count_classes(self.name, self._scores(BLANK).shape, declared.classes)
         gpu = cuda_session(self.path, device, lambda session: self._run(session, BLANK))
         self.session = gpu or self.session
-        facts = {
+        facts: ModelFacts = {
             "sha256": sha256(b"".join(model_files(self.path).values())).hexdigest(),
-            "preprocessing": self.preprocessing.to_json(),
-            "output": self.output,
+            "preprocessing": self.preprocessing.to_json() | {"output": self.output},
             "hardware": "ONNX Runtime, " + ("CUDA" if gpu else "CPU"),
         }
         self.info = ModelInfo(self.name, classes, class_names(classes, declared.classes), facts, "onnx")

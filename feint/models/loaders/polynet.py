@@ -5,11 +5,11 @@ from typing import Any
 
 from torch import Tensor
 
+from feint.core.errors import FeintError, needs_extra
 from feint.models.classifier import Origin
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel
-from feint.submission.errors import FeintError, missing_extra
 
 from .weights_file import StoredWeights, how_to_supply
 
@@ -22,10 +22,8 @@ class PolyNet(TorchModel):
     def __init__(self, declared: UserModel, file: Path | None, origin: Origin) -> None:
         if file is None:
             raise FeintError(f"{declared.path} does not download; {how_to_supply(str(declared.path))}")
-        try:
+        with needs_extra("polynet"):
             from pretrainedmodels.models.polynet import PolyNet, pretrained_settings
-        except ModuleNotFoundError as error:
-            raise missing_extra("polynet", error) from error
         network, config = PolyNet(), pretrained_settings["polynet"]["imagenet"]
         stored = StoredWeights(file, network, declared)
         stored.load_into(network)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from feint.core.errors import FeintError
+from feint.data.images import Pixels
 from feint.models.declaration import INTERPOLATIONS
 from feint.models.preprocessing import Preprocessing, Size
-from feint.submission.errors import FeintError
-from feint.submission.images import Pixels
 
 TRIAL_SHAPES = ((251, 340), (413, 262))
 TOLERANCE = 1.0  # levels, as a mean: torchvision and Pillow round a resize differently

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
+from feint.core.errors import FeintError
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel
-from feint.submission.errors import FeintError
 
 from .user_module import UserModule
 

@@ -10,14 +10,14 @@ import torch
 from timm.data import infer_imagenet_subset, resolve_data_config
 from torch import Tensor
 
+from feint.core.errors import FeintError, cause, suggest
+from feint.data.classes import IMAGENET_CLASSES
 from feint.models.catalog import FILES_ONLY
 from feint.models.classifier import Origin, imagenet_names
 from feint.models.declaration import UserModel
 from feint.models.folding import fold_batch_norms
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel
-from feint.submission.classes import IMAGENET_CLASSES
-from feint.submission.errors import FeintError, cause, suggest
 
 from .weights_file import StoredWeights, find_weights, how_to_supply
 

@@ -9,12 +9,12 @@ import torch
 import transformers
 from torch import Tensor
 
+from feint.core.errors import FeintError, cause
+from feint.core.torch_runtime import keep_random_state
+from feint.data.classes import IMAGENET_CLASSES
 from feint.models.classifier import Origin, imagenet_names
 from feint.models.declaration import UserModel
 from feint.models.torch_model import TorchModel
-from feint.submission.classes import IMAGENET_CLASSES
-from feint.submission.errors import FeintError, cause
-from feint.training.hardware import keep_random_state
 
 from .processor import read_processor
 

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from feint.core.errors import FeintError, cause
+from feint.core.user_code import load_object
 from feint.models.classifier import are_probabilities, choose_output
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel
-from feint.submission.errors import FeintError, cause
-from feint.submission.user_code import load_object
 
 
 class UserModule(TorchModel):

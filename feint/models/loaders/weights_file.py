@@ -13,8 +13,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from feint.core.errors import FeintError, cause
 from feint.models.declaration import WEIGHTS, UserModel
-from feint.submission.errors import FeintError, cause
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The measured results that the manual shows."""

@@ -1,0 +1,1 @@
+"""Scoring folders of adversarial images on models behind defences."""

@@ -1,0 +1,107 @@
+"""The clean folder and the attacks' folders, read side by side."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+from feint.attacks.noise import SignNoise
+from feint.core.errors import FeintError, check_distinct
+from feint.core.parallel import batched, threaded_map
+from feint.core.progress import Progress
+from feint.data.folders import by_output_name, find_clean_images
+from feint.data.images import Pixels, read_picture
+from feint.data.png import read_stamp
+
+from . import thumbnails
+from .attack_folder import CONTROL, AttackFolder, Entry
+from .report import Images
+
+log = logging.getLogger(__name__)
+
+BATCH_BYTES = 16 << 20  # of clean images
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    clean: Pixels
+    digest: str
+    entries: list[Entry]  # one for each attack
+
+
+@dataclass
+class ScoredFolders:
+    """The folders to score, and what is learnt as they are read."""
+
+    clean: Path
+    folders: Sequence[Path]
+    eps: int | None  # None takes each image's from its stamp
+    seed: int
+    control: bool
+    gallery_wanted: bool = False
+    titles: Sequence[str] = ()  # of the folders; by default their names
+    scored: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    pictures: dict[tuple[AttackFolder, int], list[Pixels]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.names = list(by_output_name(self.clean, find_clean_images(self.clean, self.folders)).values())
+        titles = [*self.titles] or [folder.absolute().name for folder in self.folders]
+        titles = titles if len(set(titles)) == len(titles) else list(map(str, self.folders))
+        check_distinct("adversarial folder", titles)
+        self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
+        self.controls = _controls(self.attacks) if self.control else {}
+        if read_stamp(self.clean / self.names[0]):
+            log.warning("%s holds attacked images; the clean folder comes first", self.clean)
+        self.digest = sha256()
+        self.shown = thumbnails.evenly_spaced(self.names) if self.gallery_wanted else set()
+
+    def batches(self, progress: Progress) -> Iterator[list[Sample]]:
+        progress(0, len(self.names), "scoring")
+        samples = filter(None, threaded_map(self._read, self.names))
+        for batch in batched(samples, lambda sample: sample.clean.nbytes, BATCH_BYTES):
+            for sample in batch:
+                self._record(sample)
+            yield batch
+            progress(len(self.scored), len(self.names), "scoring")
+        if not self.scored:
+            raise FeintError(f"{self.clean} holds no readable images")
+
+    def noisy(self, control: str, sample: Sample) -> Pixels:
+        return SignNoise(self.seed)(sample.clean, self.controls[control][sample.name])
+
+    def summary(self) -> Images:
+        return {"n": len(self.scored), "sha256": self.digest.hexdigest(), "unreadable": sorted(self.unreadable)}
+
+    def _read(self, name: str) -> Sample | None:
+        try:
+            picture = read_picture(self.clean / name)
+        except FeintError as error:
+            log.error("%s", error)
+            self.unreadable.append(name)
+            return None
+        entries = [attack.read(name, picture.pixels) for attack in self.attacks]
+        return Sample(name, picture.pixels, picture.digest(), entries)
+
+    def _record(self, sample: Sample) -> None:
+        for attack, entry in zip(self.attacks, sample.entries, strict=True):
+            attack.record(sample.name, entry)
+            if sample.name in self.shown and entry.pixels is not None:
+                self.pictures[attack, len(self.scored)] = thumbnails.pictures(
+                    sample.clean, entry.pixels, attack.budgets[sample.name]
+                )
+        self.digest.update(sample.digest.encode())
+        self.scored.append(sample.name)
+
+
+def _controls(attacks: Sequence[AttackFolder]) -> dict[str, dict[str, int]]:
+    """Each noise control's eps for each image. Attacks with the same budgets share one."""
+    controls = {}
+    alike = all(attack.budgets == attacks[0].budgets for attack in attacks)
+    for attack in attacks:
+        first = next(other for other in attacks if other.budgets == attack.budgets)
+        attack.control = CONTROL if alike else f"{CONTROL} for {first.name}"
+        controls[attack.control] = attack.budgets
+    return controls

@@ -1,0 +1,1 @@
+"""The speed benchmark. It runs in a checkout, on Linux."""

@@ -1,0 +1,26 @@
+"""The forms that the API's arguments take."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from feint.core.errors import FeintError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_list(value: Any) -> list[Any]:
+    """One thing, a list of things, or names with commas between them."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def as_path(value: Any, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise FeintError(f"{name} must be a path, not {type(value).__name__}")
+    return Path(value)
+
+
+def optional_path(value: Any, name: str) -> Path | None:
+    return None if value is None else as_path(value, name)

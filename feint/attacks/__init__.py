@@ -1,0 +1,1 @@
+"""The attack contract, the registry of methods, and one file for each method."""

@@ -1,0 +1,40 @@
+"""The attack methods, by name. A method's module is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import inspect
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from feint.core.errors import FeintError, needs_extra, suggest
+
+if TYPE_CHECKING:
+    from .base import Attack
+
+# What builds each, and a description. The builder's parameters are the options that the method takes.
+METHODS = {
+    "generator": ("feint.submission.generator:load_generator", "one pass of a small network"),
+    "noise": ("feint.attacks.noise:SignNoise", "random signs, the control that any attack must beat"),
+    "fgsm": ("feint.attacks.gradient:FGSM", "one sign step"),
+    "pgd": ("feint.attacks.gradient:PGD", "sign steps from a random start"),
+    "mi-fgsm": ("feint.attacks.gradient:MIFGSM", "sign steps with momentum"),
+    "di-fgsm": ("feint.attacks.di_fgsm:DIFGSM", "MI-FGSM on resized and padded views"),
+    "bsr": ("feint.attacks.bsr:BSR", "MI-FGSM on views with shuffled and turned blocks"),
+    "apr": ("feint.training.apr.surrogates:load_attack", "sign steps on an autoencoder, with no classifier"),
+}
+COMMON = ("seed", "device")  # any method may be given these, and one that has no use for them ignores them
+
+
+def build_attack(method: str, **options: Any) -> Attack:
+    """An option that is None is left at the method's default."""
+    if method not in METHODS:
+        raise FeintError(f"no method '{method}'; {suggest(method, METHODS)}")
+    with needs_extra("train"):
+        build = resolve_name(METHODS[method][0])
+        taken = inspect.signature(build).parameters
+        given = {key: value for key, value in options.items() if value is not None}
+        if unused := [key for key in given if key not in (*taken, *COMMON)]:
+            option = "--" + unused[0].replace("_", "-")
+            raise FeintError(f"the method {method} takes no {option}; leave it out, or choose another --method")
+        attack: Attack = build(**{key: value for key, value in given.items() if key in taken})
+    return attack

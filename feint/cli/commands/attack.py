@@ -1,0 +1,28 @@
+"""`feint attack`."""
+
+import time
+from typing import Any
+
+import feint
+from feint.cli import options
+from feint.cli.command import argument, command, flag
+from feint.cli.console import progress_meter, say
+
+
+@command(
+    [feint.attack, feint.load_attack],
+    argument("source", "INPUT"),
+    argument("output", "OUTPUT"),
+    *(options.EPS, options.GENERATOR, options.TARGETS, options.LABELS, options.LABEL_BASE),
+    *(argument("--method", "NAME"), options.MODELS, argument("--steps", "N", type=int)),
+    argument("--surrogate", "RUN"),
+    *options.RUNTIME,
+    *(flag("--resume"), flag("--compress"), argument("--shard", "K/N")),
+)
+def run(**typed: Any) -> None:
+    started = time.perf_counter()
+    with progress_meter() as meter:
+        report = feint.attack(progress=meter, **typed)
+    kept = f" and kept {report.kept}" if report.kept else ""
+    facts = f"eps {report.eps}, {report.device}, {time.perf_counter() - started:.1f} s"
+    say(f"Wrote {report.written} images{kept} in {typed['output']} ({facts})")

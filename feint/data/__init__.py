@@ -1,0 +1,1 @@
+"""Images, folders, stamps, labels and the budget. Needs only numpy and Pillow."""

@@ -1,0 +1,1 @@
+"""A whole contest: every attack against every defence."""

@@ -1,0 +1,22 @@
+from paths import ROOT
+
+import feint
+from feint.benchmarks.results import tables
+from feint.defenses.purifier import SHIPPED
+from feint.models.network_file import NetworkFile
+
+
+def test_the_pages_show_each_committed_result_once():
+    pages = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    for name in (*tables.TABLES, *feint.available("experiments")):
+        assert pages.count(f"<!-- {name} -->") == 1
+    assert tables.render(pages) == pages
+
+
+def test_the_results_are_of_the_shipped_weights():
+    reports = [tables.load(path.stem) for path in tables.RESULTS.glob("*.json")]
+    stamps = [stamp for report in reports for attack in report.get("attacks", ()) for stamp in attack["made_by"]]
+    measured = {(stamp["attack"], stamp["sha256"]) for stamp in stamps if "sha256" in stamp}
+    shipped = {(name, feint.load_attack(generator=name).identity["sha256"]) for name in feint.available("generators")}
+    assert measured == shipped
+    assert tables.load("defenses")["defenses"][-1]["steps"] == NetworkFile(SHIPPED).sha256

@@ -1,0 +1,1 @@
+"""What every kind of training shares: the loop, the dataset, checkpoints and several processes."""

@@ -1,0 +1,1 @@
+"""The generator: its network, losses, robust-enhance and ensemble."""

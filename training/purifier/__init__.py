@@ -1,0 +1,1 @@
+"""The purifier: the generator's network, trained to undo attacks."""
