@@ -14,7 +14,7 @@ SHIPPED = Path(__file__).parent / "generators"
 
 
 def shipped_generators() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SHIPPED.glob("*.onnx"))}
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.onnx")) if path.suffixes == [".onnx"]}
 
 
 def find_generator(name: str | Path) -> Path:

@@ -11,6 +11,7 @@ from feint.core.errors import FeintError
 from feint.core.files import check_destination_file, not_ours, write_whole
 from feint.core.source_code import source_files
 from feint.data.classes import IMAGENET_CLASSES
+from feint.models.network_file import float_twin
 
 from .contract import check_image_name
 from .generator import Generator
@@ -52,7 +53,8 @@ def attack_files(generator: str, targeted: bool) -> Files:
         raise FeintError(f"{generator} needs targets; pack it with --track targeted_attack")
     if targeted and (known := len(loaded.targets)) < IMAGENET_CLASSES:
         raise FeintError(f"the organisers draw on {IMAGENET_CLASSES} classes, and {generator} was trained for {known}")
-    return runner_files("run_attack") | {"generator.onnx": loaded.network.path.read_bytes()}
+    networks = {"generator.onnx": loaded.network, "generator.float.onnx": float_twin(loaded.network)}  # for a GPU
+    return runner_files("run_attack") | {name: each.path.read_bytes() for name, each in networks.items() if each}
 
 
 def write_archive(archive: Path, track: str, images: tuple[str, str], files: Mapping[str, bytes]) -> None:

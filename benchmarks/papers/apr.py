@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 
-import torch
-import torch.nn.functional as F
-
 from feint.attacks.apr import SurrogateAttack
 from feint.attacks.base import Attack
 from feint.attacks.noise import SignNoise
@@ -18,10 +15,8 @@ from feint.benchmarks.scoring.rates import black_box_mean
 from feint.benchmarks.scoring.report import Report, figure
 from feint.benchmarks.tasks.segmentation import sequence_of
 from feint.core.torch_runtime import fastest_dtype
-from feint.data.folders import find_clean_images, output_name
-from feint.data.images import read_picture
+from feint.data.folders import find_clean_images
 from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, HELD_OUT
-from feint.models.tensors import to_tensor
 from feint.submission.generator import Generator
 from feint.training.apr.surrogates import StoredSurrogates
 from feint.training.apr.trainer import TRANSFORMS
@@ -92,11 +87,9 @@ class Apr:
             images = self.cache.copy(images, find_clean_images(images)[:size], "fewshot")
         return self.surrogate(mode, images, f"surrogate.group={size}", *settings)
 
-    def attack(self, run: Path, steps: int | None = None, side: int | None = None) -> Attack:
+    def attack(self, run: Path, steps: int | None = None) -> Attack:
         device = self.cache.device
-        return SurrogateAttack(
-            StoredSurrogates(run, device, fastest_dtype(device)), steps or self.scale.attack_steps, side
-        )
+        return SurrogateAttack(StoredSurrogates(run, device, fastest_dtype(device)), steps or self.scale.attack_steps)
 
     def few_shot_images(self) -> Path:
         return self.cache.first(self.cache.data("fewshot"), self.scale.images, "fewshot")
@@ -116,13 +109,9 @@ class Apr:
         attacks = {"sign noise": SignNoise(), **attacks}
         report = self.cache.score(attacks, images, cnns + transformers, eps=eps, labels=labels)
         rows = _accuracy_rows(report, list(attacks), cnns, transformers, "none")
-        header = ["attack", *map(short_name, cnns + transformers), self.cache.mean_title, "paper: CNN mean", "coarse"]
-        coarse = {
-            name: percent(_coarse_share(images, self.cache.attacked(each, images, eps)))
-            for name, each in attacks.items()
-        }
+        header = ["attack", *map(short_name, cnns + transformers), self.cache.mean_title, "paper: CNN mean"]
         title = f"Top-1 accuracy in %, eps {eps}, n = {report['images']['n']}; lower is stronger"
-        return Table(title, [header, *([*row, paper.get(row[0], "-"), coarse.get(row[0], "-")] for row in rows)])
+        return Table(title, [header, *([*row, paper.get(row[0], "-")] for row in rows)])
 
     def few_shot(self) -> list[Table]:
         images, _ = self.few_shot_images(), self.victims()
@@ -225,20 +214,9 @@ class Apr:
             for size in self.scale.sizes:
                 for name, each in TRAININGS.items():
                     attacks[f"{name}, {size} images"] = self.attack(self.ablated_surrogate(mode, *each, size=size))
-            for name, each in TRAININGS.items():
-                attacks[f"{name}, attacked at 112 px"] = self.attack(self.ablated_surrogate(mode, *each), side=112)
             table = self.accuracies(attacks, images, images, paper)
             tables.append(Table(f"{mode.capitalize()}. {table.title}", table.rows))
-        # Beyond the paper: in a batch of one image of each class, batch norm itself tells the two apart.
-        attacks = {
-            f"{name}, batch {batch}": self.attack(
-                self.ablated_surrogate("prototypical", *each, f"batch_size={batch}", size=10)
-            )
-            for batch in (2, 8)
-            for name, each in TRAININGS.items()
-        }
-        table = self.accuracies(attacks, images, images, {})
-        return [*tables, Table(f"Prototypical, by batch size. {table.title}", table.rows)]
+        return tables
 
     def pictures(self) -> list[Table]:
         runs = {name: self.ablated_surrogate("rotation", *settings) for name, settings in TRAININGS.items()}
@@ -247,17 +225,6 @@ class Apr:
         runs["APR, eps 4 in 3 steps"] = self.ablated_surrogate("rotation", "adversary.eps=4", "adversary.steps=3")
         attacks = {name: self.attack(runs[name]) for name in TRAININGS}
         return [draw_pictures(self.cache, runs, attacks, self.few_shot_images(), EPS)]
-
-
-def _coarse_share(clean: Path, attacked: Path) -> float:
-    """How much of the change's energy is left in its 8×8 block means."""
-    kept = whole = 0.0
-    for name in find_clean_images(clean):
-        pair = [read_picture(path).pixels for path in (clean / name, attacked / output_name(name))]
-        change = to_tensor(pair, torch.device("cpu")).diff(dim=0)
-        kept += F.avg_pool2d(change, 8, ceil_mode=True).square().mean().item()
-        whole += change.square().mean().item()
-    return kept / whole if whole else 0.0
 
 
 def _by_domain(*figures: str) -> dict[str, str]:

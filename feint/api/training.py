@@ -16,6 +16,7 @@ def train(
     images: PathLike,
     out: PathLike,
     *,
+    start_from: PathLike | None = None,
     settings: str | Sequence[str] = (),
     models: Any = None,
     losses: Any = (),
@@ -30,6 +31,7 @@ def train(
         recipe: A bundled recipe's name, or a TOML file.
         images: A folder of unlabelled photos.
         out: A new folder, for the checkpoint and the log.
+        start_from: Go on from this network: a shipped one's name, an exported file or a run.
         settings: Changes to the recipe, each as KEY=VALUE.
         models: The models to train against, in place of the recipe's.
         losses: Loss functions of your own, to add to the recipe's.
@@ -43,6 +45,7 @@ def train(
         from feint.models.declaration import declare_all
         from feint.training.engine.distributed import join_process_group
         from feint.training.engine.loop import TrainingRun
+        from feint.training.engine.parent import Parent
         from feint.training.engine.user_components import UserComponents, named_losses
         from feint.training.recipes.reading import load_recipe
         from feint.training.start import start
@@ -54,12 +57,14 @@ def train(
     loaded = load_recipe(os.fspath(recipe), [settings] if isinstance(settings, str) else settings, names, [*functions])
     processes = join_process_group(choose_device(device))
     own = UserComponents(dict(zip(names, declared, strict=True)), functions)
+    parent = None if start_from is None else Parent.open(os.fspath(start_from))
     start(
         loaded,
         Path(images),
         Path(out),
         TrainingRun(processes, resume, compile, progress if processes.is_leader else silent),
         own,
+        parent,
     )
 
 

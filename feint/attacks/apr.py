@@ -73,11 +73,10 @@ class Surrogates(Protocol):
 class SurrogateAttack(Attack):
     threaded = False
 
-    def __init__(self, surrogates: Surrogates, steps: int = STEPS, side: int | None = None) -> None:
+    def __init__(self, surrogates: Surrogates, steps: int = STEPS) -> None:
         if steps < 3:
             raise FeintError("apr takes at least 3 steps: two thirds for I-FGSM, and one for ILA")
         self.surrogates, self.steps, self.device = surrogates, steps, surrogates.device.type
-        self.side = side or self.surrogates.side
         self.batch_size = 32 if self.device == "cuda" else 4
         self.identity = {
             "attack": "apr",
@@ -85,13 +84,13 @@ class SurrogateAttack(Attack):
             "sources": [],
             "precision": [str(surrogates.dtype)],
             "steps": self.steps,
-            "side": self.side,
+            "side": self.surrogates.side,
         }
 
     @torch.inference_mode(False)
     def propose_batch(self, examples: Sequence[Example], eps: int) -> list[Candidate]:
         """Each image is attacked as a square of `side` pixels, and the change is stretched to its own."""
-        images, side = [example.pixels for example in examples], self.side
+        images, side = [example.pixels for example in examples], self.surrogates.side
         results: list[Candidate] = list(images)
         members: dict[int, dict[int, int | None]] = defaultdict(dict)
         for place, pixels in enumerate(images):

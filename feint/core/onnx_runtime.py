@@ -33,13 +33,17 @@ def cpu_session(model: bytes | Path) -> Session:
     return _session(model, "CPUExecutionProvider")
 
 
+def wants_cuda(device: str) -> bool:
+    check_device(device)
+    if device == "cuda" and not has_cuda():
+        raise FeintError("CUDA is not available: onnxruntime-gpu is not installed in place of onnxruntime")
+    return device != "cpu" and has_cuda()
+
+
 def cuda_session(model: bytes | Path, device: str, trial: Callable[[Session], object]) -> Session | None:
     """A session that has passed `trial` on the GPU, or None if `device` is content with the CPU."""
-    check_device(device)
-    if device == "cpu" or (device == "auto" and not has_cuda()):
+    if not wants_cuda(device):
         return None
-    if not has_cuda():
-        raise FeintError("CUDA is not available: onnxruntime-gpu is not installed in place of onnxruntime")
     try:
         onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
         # TF32 would move some pixels by several levels.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from feint.core import formats
 from feint.core.errors import FeintError, cause
-from feint.core.onnx_runtime import Session, cpu_session, cuda_session
+from feint.core.onnx_runtime import Session, cpu_session, cuda_session, wants_cuda
 from feint.data.images import SIDE, Pixels, resize
 
 CARD_KEY = "feint"
@@ -25,6 +25,7 @@ class Provenance(TypedDict, total=False):
     weights: list[str]  # their hashes
     preprocessing: list[dict[str, Any]]
     own_sources: bool  # whether any was a user's module
+    lineage: list[dict[str, Any]]  # the cards of the networks that it was continued from, oldest first
     photos: dict[str, int | str]
     kept_out: int  # photos held back for validation
     hardware: list[str]
@@ -66,9 +67,21 @@ class NetworkFile:
         if self.kind not in kinds:
             raise FeintError(f"{path} is a {self.kind}, not a {kinds[0]}")
         self.sha256 = sha256(model).hexdigest()
+        self.device = "cpu"
+        if wants_cuda(device):
+            self._move_to_cuda(device)
+
+    def _move_to_cuda(self, device: str) -> None:
+        """ONNX Runtime has no CUDA kernels for an int8 graph, so its float twin runs there."""
+        network = float_twin(self) if self.card.get("precision") == "int8" else self
+        if network is None and device == "cuda":
+            raise FeintError(
+                f"{self.path} is in int8, which CUDA cannot run; "
+                f"export its run again without --int8, as {twin_path(self.path).name}"
+            )
         blank, target = np.zeros((SIDE, SIDE, 3), np.uint8), min(self.card.get("targets", ()), default=None)
-        gpu = cuda_session(model, device, lambda session: _run(session, blank, 16, target))
-        self.session, self.device = (gpu, "cuda") if gpu else (self.session, "cpu")
+        if network and (gpu := cuda_session(network.path, device, lambda session: _run(session, blank, 16, target))):
+            self.session, self.device, self.sha256 = gpu, "cuda", network.sha256
 
     def direction(self, pixels: Pixels, eps: int, target: int | None = None) -> NDArray[np.float32]:
         """The change to a 299 px copy of the image, in units of eps."""
@@ -77,6 +90,20 @@ class NetworkFile:
             return _run(self.session, pixels, eps, target)
         except Exception as error:
             raise FeintError(f"{self.kind} {self.path} failed: {cause(error)}") from error
+
+
+def twin_path(path: Path) -> Path:
+    return path.with_suffix(".float.onnx")
+
+
+def float_twin(network: NetworkFile) -> NetworkFile | None:
+    """The same network in float32: NAME.float.onnx, beside NAME.onnx and from the same training."""
+    twin = NetworkFile(twin_path(network.path)) if twin_path(network.path).is_file() else None
+    return twin if twin and _training(twin.card) == _training(network.card) else None
+
+
+def _training(card: Card) -> list[object]:
+    return [card["steps"], card.get("photos"), card.get("lineage"), card["recipe"] | {"validation": None}]
 
 
 def _run(session: Session, pixels: Pixels, eps: int, target: int | None) -> NDArray[np.float32]:

@@ -163,3 +163,11 @@ def test_prototypes_recognise_the_teachers_classes():
     embeddings = torch.eye(3).repeat(4, 1) + 0.1 * torch.rand(12, 3)
     head = Prototypes(embeddings, torch.eye(3).repeat(4, 1) * 0.7 + 0.1)
     assert head(torch.eye(3)[:, None]).argmax(1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+@pytest.mark.parametrize("loss", [losses.Sink(), losses.Sink(label=1), losses.Margin()])
+def test_the_sink_and_the_margin_lead_away_from_every_one_of_a_few_classes(loss, classes):
+    logits = (3 * torch.eye(classes)).requires_grad_()
+    loss.of_logits(logits, torch.arange(classes)[:, None]).sum().backward()
+    assert (logits.grad.diagonal() > 0.1).all()

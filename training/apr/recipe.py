@@ -43,5 +43,9 @@ class SurrogateRecipe(Schedule):
     optimizer: AdamSettings = AdamSettings()
     validation: NoValidationSettings = NoValidationSettings()
 
+    @property
+    def kind(self) -> str:
+        return "surrogate"
+
     def rate(self, step: int) -> float:
         return self.optimizer.learning_rate

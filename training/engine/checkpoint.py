@@ -12,7 +12,7 @@ from feint.core import formats
 from feint.core.errors import FeintError, cause
 from feint.core.files import write_whole
 from feint.models.declaration import public_name
-from feint.models.network_file import Provenance
+from feint.models.network_file import Card, Provenance
 from feint.training.generator.network import Network
 from feint.training.recipes.reading import Recipe, check_recipe
 
@@ -34,6 +34,29 @@ class Checkpoint:
         """The models that it trained against, under names that hold no folders."""
         listed = [source["name"] for source in self.recipe.table().get("ensemble", {}).get("models", ())]
         return [public_name(name) for name in self.provenance.get("sources", listed)]
+
+    def card(self) -> Card:
+        """What an exported file says of itself. It travels, so it names models and runs without their folders."""
+        table = self.recipe.table()
+        models = table.get("ensemble", {}).get("models", [])
+        public = dict(zip((source["name"] for source in models), self.sources, strict=False))
+        for source in models:
+            source |= {key: public[source[key]] for key in ("name", "classes_from") if key in source}
+        if used := table.get("enhance", {}).get("filter"):
+            used["run"] = Path(used["run"]).name
+        eps = table.get("eps", [])
+        return {
+            "format": formats.CARD,
+            "kind": self.recipe.kind,
+            "precision": "float32",
+            "eps": sorted({*eps}) if isinstance(eps, list) else [eps],
+            "steps": self.step,
+            "seed": self.recipe.seed,
+            **self.provenance,
+            "sources": self.sources,
+            "recipe": table,
+            "notes": "",
+        }
 
     def restore(self, parts: Mapping[str, nn.Module | Optimizer]) -> None:
         try:

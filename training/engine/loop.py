@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -21,11 +22,14 @@ from .checkpoint import Checkpoint
 from .dataset import ImageDataset
 from .distributed import ProcessGroup
 from .metrics import Metrics, diverged
+from .parent import Parent, sources_of
 from .run_folder import earlier_checkpoint, locked
 from .schedule import Schedule
 from .trainer import Trainer
 
 log = logging.getLogger(__name__)
+
+Build = Callable[[torch.dtype], Trainer]
 
 STEPS_A_LINE = 20
 SECONDS_A_CHECKPOINT = 30.0
@@ -47,17 +51,21 @@ class TrainingRun:
             self.processes.from_leader(lambda: stack.enter_context(locked(run)))
             yield
 
-    def train(self, recipe: Schedule, photos: ImageDataset, run: Path, build: Callable[[torch.dtype], Trainer]) -> None:
-        with self.holding(run):
-            self._train(recipe, photos, run, build)
-
-    def _train(
-        self, recipe: Schedule, photos: ImageDataset, run: Path, build: Callable[[torch.dtype], Trainer]
+    def train(
+        self, recipe: Schedule, photos: ImageDataset, run: Path, build: Build, parent: Parent | None = None
     ) -> None:
+        with self.holding(run):
+            self._train(recipe, photos, run, build, parent)
+
+    def _train(self, recipe: Schedule, photos: ImageDataset, run: Path, build: Build, parent: Parent | None) -> None:
         processes, dtype = self.processes, fastest_dtype(photos.device)
         recipe.count_micro_batches(processes.size)
         earlier = processes.from_leader(lambda: earlier_checkpoint(run, recipe, self.resume))
         was: Provenance = earlier.provenance if earlier else {}
+        if earlier and parent and was.get("lineage", [{}])[-1].get("name") != parent.name:
+            raise FeintError(
+                f"cannot resume {run}: it did not start from {parent.name}; repeat the options that started it"
+            )
         identity = photos.prepare(self.progress, read_all="sha256" in was.get("photos", ()))
         if was.get("photos", identity) != identity:
             raise FeintError(f"cannot resume {run}: it was trained on other photos than those in {photos.folder}")
@@ -69,6 +77,8 @@ class TrainingRun:
         kept_out = was.get("kept_out", 0) if earlier else min(recipe.validation.photos, len(photos) // 10)
         held_back = photos.keep_out(kept_out)
         trainer = build(dtype)
+        if lineage := was.get("lineage") if earlier else parent and parent.lineage():
+            trainer.provenance |= sources_of(trainer.provenance, cast(Provenance, lineage[-1])) | {"lineage": lineage}
         weights = trainer.provenance.get("weights")
         if was.get("weights", weights) != weights:
             raise FeintError(f"cannot resume {run}: the weights of its source models have changed")
@@ -82,6 +92,8 @@ class TrainingRun:
         }
         if earlier:
             earlier.restore(trainer.parts)
+        elif parent:
+            trainer.start_from(parent, photos)
         if self.compile:
             trainer.compile()
         log.info("Training steps %d to %d on %d photos (%s)", start + 1, recipe.steps, len(photos), hardware)

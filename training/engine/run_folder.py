@@ -64,11 +64,9 @@ def holds_run(run: Path, mark: str, resume: bool) -> bool:
     return True
 
 
-def trained_size(run: Path) -> int | None:
-    """The `ensemble.size` of the run in this folder, if there is one."""
-    table = Checkpoint.load(run).recipe.table() if (run / checkpoint.NAME).is_file() else {}
-    size: int | None = table.get("ensemble", {}).get("size")
-    return size
+def stored_recipe(run: Path) -> dict[str, Any]:
+    """The table of the run in this folder, if there is one."""
+    return Checkpoint.load(run).recipe.table() if (run / checkpoint.NAME).is_file() else {}
 
 
 def earlier_checkpoint(run: Path, recipe: Schedule, resume: bool) -> Checkpoint | None:

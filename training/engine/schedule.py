@@ -22,6 +22,11 @@ class Schedule(Settings):
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     validation: ValidationSettings = ValidationSettings()
 
+    @property
+    def kind(self) -> str:
+        """What it trains."""
+        raise NotImplementedError
+
     def table(self) -> dict[str, Any]:
         """Every setting, defaults included, so that a stored recipe outlives a change of defaults."""
         return self.model_dump(exclude_none=True)

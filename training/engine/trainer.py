@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from feint.models.network_file import Provenance
 
+from .dataset import ImageDataset
 from .distributed import ProcessGroup
 from .optimizer import Optimizer
+from .parent import Parent
 from .schedule import Schedule
 
 
@@ -40,6 +42,10 @@ class Trainer:
         raise NotImplementedError
 
     def validate(self, batch: Tensor) -> Validation:
+        raise NotImplementedError
+
+    def start_from(self, parent: Parent, photos: ImageDataset) -> None:
+        """Take over another network's weights."""
         raise NotImplementedError
 
     def compile(self) -> None:

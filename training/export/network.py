@@ -9,12 +9,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from feint.core import formats
 from feint.core.errors import FeintError
 from feint.core.files import check_destination_file, not_ours, write_whole
 from feint.core.torch_runtime import keep_random_state
 from feint.data.images import SIDE
-from feint.models.network_file import CARD_KEY, GENERATOR, PURIFIER, TARGETED, Card, NetworkFile
+from feint.models.network_file import CARD_KEY, GENERATOR, Card, NetworkFile
 from feint.training.engine.checkpoint import Checkpoint
 from feint.training.engine.run_folder import GROUPS
 from feint.training.recipes.reading import Recipe
@@ -54,7 +53,7 @@ def export(run: Path, file: Path, *, notes: str = "", int8: bool = False, overwr
             raise not_ours(file) from None
     if checkpoint.step < checkpoint.recipe.steps:
         log.warning("%s has done only %d of its %d steps", run, checkpoint.step, checkpoint.recipe.steps)
-    card = _card(checkpoint, checkpoint.recipe, "int8" if int8 else "float32", notes)
+    card: Card = checkpoint.card() | {"precision": "int8" if int8 else "float32", "notes": notes}
     if int8 and card["kind"] != GENERATOR:
         raise FeintError(f"--int8 is for untargeted generators, and {run} holds a {card['kind']}")
     model = _trace(checkpoint)
@@ -74,28 +73,6 @@ def _trace(checkpoint: Checkpoint) -> onnx.ModelProto:
     return trace(
         _OnBytes(network), example | {"target": torch.zeros(2, dtype=torch.int64)}, "direction", any_batch=True
     )
-
-
-def _card(checkpoint: Checkpoint, recipe: Recipe | TargetedRecipe, precision: str, notes: str) -> Card:
-    table = recipe.table()
-    models = table["ensemble"]["models"]
-    public = dict(zip((source["name"] for source in models), checkpoint.sources, strict=False))
-    for source in models:
-        source |= {key: public[source[key]] for key in ("name", "classes_from") if key in source}
-    if isinstance(recipe, Recipe) and recipe.enhance.filter:
-        table["enhance"]["filter"]["run"] = Path(recipe.enhance.filter.run).name
-    return {
-        "format": formats.CARD,
-        "kind": TARGETED if "tiles" in table else PURIFIER if "purify" in table else GENERATOR,
-        "eps": np.unique(recipe.eps).tolist(),
-        "steps": checkpoint.step,
-        "seed": recipe.seed,
-        **checkpoint.provenance,
-        "sources": checkpoint.sources,
-        "recipe": table,
-        "precision": precision,
-        "notes": notes,
-    }
 
 
 def _store_weights_in_half(graph: onnx.GraphProto) -> None:

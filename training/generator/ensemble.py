@@ -115,7 +115,9 @@ def _usable_losses(model: TorchModel, losses: Mapping[str, Loss]) -> set[str]:
     classes = 0 if outputs.logits is None else outputs.logits.shape[1]
     for name, loss in usable.items():
         if isinstance(loss, LogitLoss) and loss.classes_needed() > classes:
-            raise FeintError(f"the {name} loss needs {loss.classes_needed()} classes, and {model.name} has {classes}")
+            raise FeintError(
+                f"{model.name} has no class {loss.classes_needed() - 1}; set losses.{name}.label below {classes}"
+            )
         if isinstance(loss, Own):
             loss.rehearse(model)
     return set(usable)

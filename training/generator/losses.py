@@ -8,10 +8,13 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
+from feint.attacks.gradient import log_odds
 from feint.core.errors import FeintError, cause
 from feint.data.images import SIDE
 from feint.models.torch_model import Outputs, TorchModel
 from feint.training.engine.settings import Settings
+
+BRAIN_CORAL = 109  # of ImageNet's classes, the texture that transfers best
 
 LossFunction = Callable[[Outputs, Outputs], Tensor]
 
@@ -68,24 +71,26 @@ class Probability(LogitLoss):
 
 
 class Sink(LogitLoss):
-    label: NonNegativeInt = 109  # brain coral
+    label: NonNegativeInt = BRAIN_CORAL
 
     def classes_needed(self) -> int:
-        return self.label + 1
+        return 2 if self.label == BRAIN_CORAL else self.label + 1
 
-    # Cross-entropy towards one texture class.
+    # Cross-entropy towards one texture class. Where that is no way out, towards all the wrong classes together.
     def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
-        return -logits.log_softmax(1)[:, self.label]
+        any_other = F.softplus(-log_odds(logits, clean_class[:, 0]))
+        if self.label >= logits.shape[1]:
+            return any_other
+        return torch.where(clean_class[:, 0] == self.label, any_other, -logits.log_softmax(1)[:, self.label])
 
 
 class Margin(LogitLoss):
     rank: PositiveInt = 20
 
-    def classes_needed(self) -> int:
-        return self.rank
-
-    # Push the clean class below the class at `rank`.
+    # Push the clean class below the class at `rank` or, among few classes, below the best other one.
     def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
+        if 2 * self.rank > logits.shape[1]:
+            return F.softplus(logits.gather(1, clean_class)[:, 0] - logits.scatter(1, clean_class, -torch.inf).amax(1))
         return F.softplus(logits.gather(1, clean_class)[:, 0] - logits.topk(self.rank).values[:, -1])
 
 

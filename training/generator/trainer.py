@@ -14,8 +14,10 @@ from feint.models.tensors import to_unit
 from feint.training.engine.checkpoint import Checkpoint
 from feint.training.engine.dataset import ImageDataset, augment
 from feint.training.engine.optimizer import MuonAndAdam, Opponent
+from feint.training.engine.parent import Parent, sources_of
 from feint.training.engine.trainer import Trainer, Validation
 from feint.training.engine.user_components import UserComponents
+from feint.training.export.importing import load_exported
 from feint.training.recipes.reading import Recipe
 
 from .enhance import Filter
@@ -24,6 +26,7 @@ from .network import Network
 from .pixels import moved
 
 VALIDATED_AT_ONCE = 4
+SETTLING = 32  # photos from which the batch norms of an exported network are set
 
 
 class GeneratorTrainer(Trainer):
@@ -62,13 +65,20 @@ class GeneratorTrainer(Trainer):
         self.parts["filter"] = network
         if settings.train:
             self.parts["filter_optimizer"] = Opponent(network, self.recipe.optimizer, settings.pace)
-        # What the filter has learnt of its own sources reaches the generator too.
-        names = self.provenance["sources"] + trained.sources
-        self.provenance["sources"] = list(dict.fromkeys(names))
-        weights = self.provenance["weights"] + trained.provenance.get("weights", [])
-        self.provenance["weights"] = list(dict.fromkeys(weights))
-        self.provenance["own_sources"] |= trained.provenance.get("own_sources", False)
+        self.provenance |= sources_of(self.provenance, trained.card())  # they reach the generator through it
         return network
+
+    def start_from(self, parent: Parent, photos: ImageDataset) -> None:
+        if isinstance(parent.weights, Checkpoint):
+            parent.weights.restore({"network": self.network})
+            return
+        images = augment(next(photos.batches(range(1), SETTLING, self.recipe.seed)))
+        try:
+            load_exported(
+                self.network, parent.weights, images, self.budgets[torch.arange(SETTLING) % len(self.budgets)]
+            )
+        except (IndexError, RuntimeError, StopIteration, ValueError) as error:
+            raise FeintError(f"{parent.weights} is not as feint exported it, so its weights cannot be read") from error
 
     def compile(self) -> None:
         torch._dynamo.config.recompile_limit = 64  # each model is one more version of the loss

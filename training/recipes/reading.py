@@ -3,8 +3,9 @@
 import logging
 import tomllib
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -12,6 +13,7 @@ from feint.core import formats
 from feint.core.errors import FeintError, suggest
 from feint.core.files import read_toml
 from feint.data.images import SIDE
+from feint.models.network_file import GENERATOR, PURIFIER
 from feint.training.apr.recipe import SurrogateRecipe
 from feint.training.engine.optimizer import OptimizerSettings
 from feint.training.engine.schedule import Schedule
@@ -50,11 +52,16 @@ class Recipe(Schedule):
             raise ValueError(f"no loss has any weight; add one of {', '.join(Losses.model_fields)}")
         return self
 
+    @property
+    def kind(self) -> str:
+        return PURIFIER if self.purify else GENERATOR
+
     def rate(self, step: int) -> float:
         return self.optimizer.rate(step, self.steps)
 
 
 AnyRecipe = Recipe | SurrogateRecipe | TargetedRecipe
+AnyTable = TypeVar("AnyTable", bound=Schedule)
 
 
 def load_recipe(
@@ -86,8 +93,22 @@ def load_recipe(
     return check_recipe(table, f"recipe {name}")
 
 
+def with_defaults(recipe: AnyTable, other: dict[str, Any], *keys: str, owner: str | None = None) -> AnyTable:
+    """Take the dotted keys that `recipe` leaves open from another's table. With an `owner`, the rest must agree."""
+    stated = recipe.model_dump(exclude_unset=True)
+    for key in keys:
+        ours, theirs = (_at(key, table) for table in (stated, other))
+        if ours is None and theirs is not None:
+            stated = _merge(stated, reduce(lambda value, part: {part: value}, reversed(key.split(".")), theirs))
+        elif owner and _merge(theirs, ours) != theirs:
+            raise FeintError(f"the recipe's {key} is {ours}, and {owner}'s is {theirs}; remove it from the recipe")
+    return recipe.model_validate(stated)
+
+
 def _read(name: str | Path) -> dict[str, Any]:
     path = bundled_recipes().get(str(name), Path(name))
+    if path.suffix.lower() == ".onnx" or any(path.glob("*.safetensors")):
+        raise FeintError(f"{name} is a network, not a recipe; to go on from it, name a recipe and add --from {name}")
     if not path.is_file():
         raise FeintError(f"no recipe or file '{name}'; {suggest(str(name), bundled_recipes())}")
     table = {"version": formats.RECIPE if str(name) in bundled_recipes() else 1} | read_toml(path)
@@ -97,6 +118,12 @@ def _read(name: str | Path) -> dict[str, Any]:
     if base not in bundled_recipes():
         raise FeintError(f"recipe {name}: base '{base}' is not a bundled recipe; {suggest(base, bundled_recipes())}")
     return _merge(_read(base), table)
+
+
+def _at(key: str, table: Any) -> Any:
+    for part in key.split("."):
+        table = (table or {}).get(part)
+    return table
 
 
 def _merge(base: Any, changes: Any) -> Any:

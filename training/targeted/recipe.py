@@ -1,10 +1,11 @@
 """The recipe of a targeted generator."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from feint.data.images import SIDE
+from feint.models.network_file import TARGETED
 from feint.training.engine.optimizer import OptimizerSettings
 from feint.training.engine.schedule import Schedule
 from feint.training.engine.settings import Eps, Probability, Settings
@@ -35,7 +36,7 @@ class Sources(Settings):
 
 
 class TargetedRecipe(Schedule):
-    targets: list[NonNegativeInt] = []  # classes, counted from 0; none means all that the models have
+    targets: list[NonNegativeInt | str] = []  # names, or indices from 0; none means all that the models have
     eps: Eps = 16
     tiles: TileSettings
     backdrop: Backdrop = Backdrop()
@@ -43,10 +44,19 @@ class TargetedRecipe(Schedule):
     optimizer: OptimizerSettings = OptimizerSettings()
     ensemble: Sources
 
-    @field_validator("targets")
+    @field_validator("targets", mode="before")
     @classmethod
-    def _sort(cls, targets: list[int]) -> list[int]:
-        return sorted(set(targets))
+    def _as_typed(cls, targets: Any) -> Any:
+        """One class, or several with commas between them, as `--set targets=zebra,84` gives them."""
+        listed = [name.strip() for name in targets.strip("[]").split(",")] if isinstance(targets, str) else targets
+        classes = [
+            int(each) if str(each).isdecimal() else each for each in (listed if isinstance(listed, list) else [listed])
+        ]
+        return sorted(set(classes)) if all(isinstance(each, int) for each in classes) else classes
+
+    @property
+    def kind(self) -> str:
+        return TARGETED
 
     def rate(self, step: int) -> float:
         return self.optimizer.rate(step, self.steps)

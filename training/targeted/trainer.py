@@ -5,12 +5,16 @@ from torch import Tensor
 
 from feint.core.errors import FeintError, cause
 from feint.data.images import SIDE
+from feint.data.labels import class_indices
 from feint.models.classifier import check_same_classes
 from feint.models.tensors import to_unit
 from feint.models.torch_model import TorchModel
+from feint.training.engine.checkpoint import Checkpoint
 from feint.training.engine.dataset import ImageDataset, epoch_order
+from feint.training.engine.parent import Parent
 from feint.training.engine.trainer import Trainer, Validation
 from feint.training.engine.user_components import UserComponents
+from feint.training.export.importing import StoredGraph
 from feint.training.generator.enhance import sample
 from feint.training.generator.ensemble import spread_turns
 from feint.training.generator.pixels import moved
@@ -29,11 +33,10 @@ class TargetedTrainer(Trainer):
         self.models, self.provenance = own.load_sources(
             [source.name for source in sources], recipe.ensemble.size, self.device, dtype
         )
-        about, *others = (model.info for model in self.models)
-        check_same_classes([about, *others])
-        self.targets = recipe.targets or list(range(about.classes))
-        if self.targets[-1] >= about.classes:
-            raise FeintError(f"targets count from 0, and {about.name} has no class {self.targets[-1]}")
+        info, *others = (model.info for model in self.models)
+        check_same_classes([info, *others])
+        named = class_indices(recipe.targets, len(recipe.targets), info, "target")
+        self.targets = sorted(set(named)) or list(range(info.classes))
         self.crops = [self._crop_for(model) for model in self.models]
         if recipe.ensemble.soft_relu:
             for model in self.models:
@@ -42,7 +45,21 @@ class TargetedTrainer(Trainer):
         torch.manual_seed(recipe.seed)
         self.network = Tiles(recipe.tiles, self.targets).to(self.device)
         self.parts = {"network": self.network, "optimizer": TileSteps(self.network, recipe.optimizer.weight_decay)}
-        self.provenance |= {"classes": about.classes, "class_names": about.aliases, "targets": self.targets}
+        self.provenance |= {"classes": info.classes, "class_names": info.aliases, "targets": self.targets}
+
+    @torch.no_grad()
+    def start_from(self, parent: Parent, photos: ImageDataset) -> None:
+        """Classes that the parent has no tile for start from nothing."""
+        known, shape = parent.card["targets"], self.network.tiles.shape[1:]
+        if parent.card["classes"] != self.provenance["classes"]:
+            raise FeintError(f"{parent.name} aims at another model's classes, so its tiles are of no use here")
+        if isinstance(parent.weights, Checkpoint):
+            tiles = parent.weights.parts["network"]["tiles"]
+        else:
+            tiles = StoredGraph(parent.weights).tensor((len(known), *shape))
+        for row, target in enumerate(self.targets):
+            if target in known:
+                self.network.tiles[row] = tiles[known.index(target)]
 
     def _crop_for(self, model: TorchModel) -> int:
         """Only a hub's convolutional networks are known to take any size."""

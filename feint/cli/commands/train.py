@@ -14,6 +14,7 @@ from feint.cli.console import progress_meter
     argument("recipe", "RECIPE"),
     *(argument("--images", "DIR", required=True), argument("--out", "RUN", required=True)),
     *(options.SETTINGS, options.MODELS, options.DEVICE),
+    argument("--from", "NAME|FILE.onnx|RUN", dest="start_from"),
     argument("--loss", "FILE.py:NAME", action="append", dest="losses"),
     *(flag("--resume"), flag("--compile")),
 )
