@@ -22,6 +22,8 @@ class Step:
     draws: int = 1  # views that it makes of each image
     ignored: int | Literal["most common"] | None = None  # a class that is never answered
     sources: tuple[str, ...] = ()  # the models that it trained against
+    parameter: float = 0
+    twin: str | None = None  # what builds its differentiable twin; without one, gradients pass straight through
     file: Path | None = None  # what it was loaded from, which a submission must carry
 
 

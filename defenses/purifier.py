@@ -26,4 +26,11 @@ def purifier_step(name: str, file: str | None) -> Step:
         return project(pixels, pixels + network.direction(pixels, reach) * reach, reach)
 
     name = f"purifier:{path.name}" if file else name
-    return Step(name, purify, network.sha256, sources=tuple(network.sources), file=path)
+    return Step(
+        name,
+        purify,
+        network.sha256,
+        sources=tuple(network.sources),
+        file=path,
+        twin="feint.training.purifier.twin:purifier",
+    )

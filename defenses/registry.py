@@ -27,6 +27,7 @@ class Transform:
     default: float  # an int if the parameter must be whole
     low: float
     high: float
+    twin: str | None = None  # in attacks/gradient/through_defense.py
 
     @property
     def description(self) -> str:
@@ -41,7 +42,15 @@ class Transform:
             number = "a whole number" if isinstance(self.default, int) else "a number"
             raise FeintError(f"defence {name}: the {self.parameter} must be {number} from {self.low} to {self.high}")
         function, draws = resolve_name(f"{__package__}.{self.function}"), int(value) if self.parameter == "draws" else 1
-        return Step(name, lambda pixels, rng: function(pixels, rng, value), f"{_kind(name)}:{value}", draws)
+        twin = self.twin and f"feint.attacks.gradient.through_defense:{self.twin}"
+        return Step(
+            name,
+            lambda pixels, rng: function(pixels, rng, value),
+            f"{_kind(name)}:{value}",
+            draws,
+            parameter=value,
+            twin=twin,
+        )
 
 
 @dataclass(frozen=True)
@@ -60,14 +69,14 @@ DEFENSES: dict[str, Transform | Other] = {
     "none": Other("registry:none", "no defence"),
     "purifier": Other("purifier:purifier_step", "a learned denoiser; or purifier:FILE.onnx"),
     "runner-up": Other("registry:runner_up", "ignore one class: the attack's most common one, or runner-up:INDEX"),
-    "resize": Transform("transforms:resize_down_and_up", "smallest side", 199, 8, 399),
+    "resize": Transform("transforms:resize_down_and_up", "smallest side", 199, 8, 399, "resize_down_and_up"),
     "noise": Transform("transforms:gaussian_noise", "σ in levels", 8.0, 0, 255),
     "sign-noise": Transform("transforms:sign_noise", "levels", 24, 0, 255),
-    "random-pad": Transform("transforms:random_pad", "draws", 30, 1, 100),
+    "random-pad": Transform("transforms:random_pad", "draws", 30, 1, 100, "pad_randomly"),
     "jpeg": Transform("transforms:jpeg", "quality", 75, 1, 100),
     "bit-depth": Transform("transforms:bit_depth", "bits", 3, 1, 8),
-    "median": Transform("transforms:median", "window", 2, 1, 15),
-    "blur": Transform("transforms:blur", "σ in pixels", 5.0, 0.1, 100),
+    "median": Transform("transforms:median", "window", 2, 1, 15, "median"),
+    "blur": Transform("transforms:blur", "σ in pixels", 5.0, 0.1, 100, "blur"),
 }
 
 

@@ -76,10 +76,14 @@ def median(pixels: Pixels, rng: Generator, window: int) -> Pixels:
     return np.stack([np.partition(row.reshape(-1, 3, window**2), middle)[..., middle] for row in windows])
 
 
+def blur_weights(sigma: float) -> NDArray[np.float32]:
+    weights = np.exp(-(np.arange(-3, 4, dtype=np.float32) ** 2) / (2 * sigma**2))
+    return np.asarray(weights / weights.sum())
+
+
 def blur(pixels: Pixels, rng: Generator, sigma: float) -> Pixels:
     """A 7×7 Gaussian."""
-    weights = np.exp(-(np.arange(-3, 4, dtype=np.float32) ** 2) / (2 * sigma**2))
     values = _pad(pixels, 7).astype(np.float32)
     for axis in (0, 1):
-        values = np.einsum("...k,k", sliding_window_view(values, 7, axis), weights / weights.sum())
+        values = np.einsum("...k,k", sliding_window_view(values, 7, axis), blur_weights(sigma))
     return _levels(values)

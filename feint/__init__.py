@@ -3,6 +3,7 @@
 from feint.api.attacks import attack, load_attack
 from feint.api.catalog import available, samples
 from feint.api.papers import reproduce
+from feint.api.robustness import evaluate
 from feint.api.scoring import defend, score
 from feint.api.submissions import arena, pack, validate
 from feint.api.training import export, train
@@ -17,6 +18,7 @@ __all__ = [
     "attack",
     "available",
     "defend",
+    "evaluate",
     "export",
     "load_attack",
     "pack",

@@ -5,9 +5,11 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from feint.attacks.base import Attack, Example
+from feint.attacks.targets import labels_from_file, targets_from_file
 from feint.core.errors import FeintError, ImageError, Incomplete, is_out_of_memory
 from feint.core.files import remove_partial_files, write_whole
 from feint.core.parallel import in_lists, threaded_map
@@ -39,21 +41,9 @@ class AttackReport:
     failed: dict[str, str] = field(default_factory=dict)  # the error for each input name
 
 
-def attack_folder(
-    attack: Attack,
-    plan: Plan,
-    eps: int,
-    *,
-    targets: Mapping[str, int] | None = None,
-    labels: Mapping[str, int] | None = None,
-    resume: bool = False,
-    compress: bool = False,
-    stamped: bool = True,
-    progress: Progress = silent,
-) -> AttackReport:
-    """`targets` and `labels` go by the input's names. One image's failure stops no other, unless it is in writing."""
-    started, output = time.time(), plan.output
-    classes = {key: found for key, found in {"target": targets, "label": labels}.items() if found}
+def _attack_folder(attack: Attack, run: "FolderRun", classes: Mapping[str, Mapping[str, int]]) -> AttackReport:
+    """One image's failure stops no other, unless it is in writing. `classes` go by the input's names."""
+    started, plan, output, eps = time.time(), run.plan, run.plan.output, run.eps
 
     def read(name: str) -> _Task | _Outcome:
         try:
@@ -65,8 +55,8 @@ def attack_folder(
                 else error
             )
         known = {key: found[plan.names[name]] for key, found in classes.items()}
-        stamp = attack.identity | known | {"eps": eps, "input": picture.digest()} if stamped else None
-        if resume and read_stamp(output / name, whole=True) == stamp:
+        stamp = attack.identity | known | {"eps": eps, "input": picture.digest()} if run.stamped else None
+        if run.resume and read_stamp(output / name, whole=True) == stamp:
             return "kept"
         return _Task(picture, Example(picture.pixels, **known), stamp)
 
@@ -77,7 +67,7 @@ def attack_folder(
             results = attack.perturb([task.example for task in tasks.values()], eps)
             for (name, task), pixels in zip(tasks.items(), results, strict=True):
                 write_whole(
-                    output / name, encode_png(replace(task.picture, pixels=pixels), task.stamp, compress=compress)
+                    output / name, encode_png(replace(task.picture, pixels=pixels), task.stamp, compress=run.compress)
                 )
             return ["written" if isinstance(each, _Task) else each for each in found.values()]
         except (ImageError, MemoryError, RuntimeError) as error:
@@ -96,8 +86,47 @@ def attack_folder(
             report.failed[name] = str(outcome)
         report.written += outcome == "written"
         report.kept += outcome == "kept"
-        progress(done, len(plan.names), "attacking")
+        run.progress(done, len(plan.names), "attacking")
     remove_partial_files(output, before=started - (STRAGGLER_SECONDS if plan.shared else 0))
     if report.failed:
         raise Incomplete(f"{len(report.failed)} of {len(plan.names)} images could not be read or attacked", report)
     return report
+
+
+@dataclass(frozen=True)
+class FolderRun:
+    """Attacks a folder, with the targets and labels that its files give."""
+
+    plan: Plan
+    eps: int
+    targets: Path | None = None
+    labels: Path | None = None
+    label_base: int | None = None
+    resume: bool = False
+    compress: bool = False
+    stamped: bool = True
+    progress: Progress = silent
+
+    @property
+    def count(self) -> int:
+        return len(self.plan.names)
+
+    def __call__(self, attack: Attack) -> AttackReport:
+        attack.check_inputs(bool(self.targets), bool(self.labels))
+        # Of every shard's images, so that all shards read the numbers alike.
+        targets = self.targets and targets_from_file(attack, self.targets, self.plan.inputs, self.label_base)
+        labels = self.labels and labels_from_file(attack, self.labels, self.plan, self.label_base)
+        return _attack_folder(
+            attack, self, {key: found for key, found in {"target": targets, "label": labels}.items() if found}
+        )
+
+    def draft(self, attack: Attack) -> AttackReport:
+        """With an attack that uses no labels, and perhaps no targets. When resuming, it fills only the gaps."""
+        names = {
+            key: name
+            for key, name in self.plan.names.items()
+            if not (self.resume and (self.plan.output / key).exists())
+        }
+        plan = replace(self.plan, names=names)
+        report = replace(self, plan=plan, labels=None, targets=self.targets if attack.needs_targets else None)(attack)
+        return replace(report, kept=self.count - len(names))

@@ -20,7 +20,7 @@ Files = dict[str, bytes]
 
 MARK = b"feint_pack %d" % formats.ARCHIVE  # the zip's comment
 SCRIPT = """#!/bin/sh
-# Needs Python 3.11 or newer, with numpy, pillow and onnxruntime.
+# Needs Python 3.11 or newer, with numpy, pillow and onnxruntime; an entry that refines also torch and timm.
 here="$(cd "$(dirname "$0")" && pwd)"
 PYTHONPATH="$here${{PYTHONPATH:+:$PYTHONPATH}}" exec python3 -B -P -m feint.submission.{entry} "$here" "$@"
 """

@@ -1,11 +1,16 @@
 """What a packed attack runs: `run.sh INPUT OUTPUT EPS`."""
 
+import json
 import logging
+import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from feint.attacks.targets import targets_from_file
+from feint.attacks.clock import Clock
+from feint.attacks.registry import build_attack
 from feint.core.allocator import keep_buffers_in_heap
 from feint.core.errors import FeintError, Incomplete
 from feint.core.onnx_runtime import has_cuda
@@ -13,10 +18,14 @@ from feint.data.budget import parse_eps
 from feint.data.folders import plan_outputs
 from feint.data.label_files import TARGETS_FILE
 
-from .folder import attack_folder
+from .contract import BATCH
+from .folder import FolderRun
 from .generator import Generator
+from .refinement import within_time
 
 log = logging.getLogger(__name__)
+
+REFINEMENT = "refinement.json"
 
 
 def never_forfeit(job: Callable[[str], object]) -> None:
@@ -38,14 +47,31 @@ def never_forfeit(job: Callable[[str], object]) -> None:
 
 
 def main(code: str, source: str, output: str, eps: str) -> None:
+    file, images = Path(code, "generator.onnx"), Path(source)
+    settings = json.loads(Path(code, REFINEMENT).read_bytes()) if Path(code, REFINEMENT).exists() else None
+    started = time.monotonic()
+
     def attack(device: str) -> None:
-        plan = plan_outputs(Path(source), Path(output), overwrite=True)
-        generator = Generator(Path(code, "generator.onnx"), device)
-        aimed = generator.needs_targets
-        targets = targets_from_file(generator, Path(source, TARGETS_FILE), plan.inputs, None) if aimed else None
-        attack_folder(generator, plan, parse_eps(eps), targets=targets, stamped=False)
+        generator = Generator(file, device)
+        targets = images / TARGETS_FILE if generator.needs_targets else None
+        run = FolderRun(plan_outputs(images, Path(output), overwrite=True), parse_eps(eps), targets, stamped=False)
+        if not settings:
+            run(generator)
+            return
+        os.environ |= {"FEINT_WEIGHTS": str(Path(code, "weights")), "HF_HUB_OFFLINE": "1"}
+        clock = Clock(settings["time_limit"] * run.count / BATCH, started)
+        within_time(clock, run, lambda: _refinement(file, settings["models"]), file)
 
     never_forfeit(attack)
+
+
+def _refinement(file: Path, models: list[str]) -> Any:
+    """The one-pass results are written by now, so a failure here must not cost them."""
+    try:
+        return build_attack("refine", generator=file, models=models)
+    except FeintError as error:
+        log.warning("keeping the one-pass results: %s", error)
+        sys.exit(0)
 
 
 if __name__ == "__main__":

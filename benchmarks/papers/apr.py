@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 
-from feint.attacks.apr import SurrogateAttack
 from feint.attacks.base import Attack
+from feint.attacks.gradient.apr import SurrogateAttack
 from feint.attacks.noise import SignNoise
 from feint.benchmarks.reports.layout import METRICS, percent
 from feint.benchmarks.scoring.rates import black_box_mean

@@ -21,13 +21,14 @@ from feint.benchmarks.tasks.run import TaskVictims, open_victims
 from feint.core.errors import FeintError
 from feint.core.files import check_destination_path, read_text, write_whole
 from feint.data.folders import find_clean_images, plan_outputs
+from feint.data.sources import FolderSource
 from feint.data.truth import TruthFiles
 from feint.defenses.base import UNDEFENDED
 from feint.defenses.registry import parse_defense
 from feint.models.classifier import Classifier
 from feint.models.declaration import declare_all
 from feint.models.registry import load_classifiers
-from feint.submission.folder import attack_folder
+from feint.submission.folder import FolderRun
 from feint.submission.generator import Generator
 from feint.training.apr.groups import surrogate_folders
 from feint.training.apr.recipe import SurrogateRecipe
@@ -150,7 +151,7 @@ class ExperimentCache:
 
     def attack(self, attack: Attack, clean: Path, eps: int) -> Path:
         folder = self.attacked(attack, clean, eps)
-        attack_folder(attack, plan_outputs(clean, folder, False), eps, resume=True, progress=self.training.progress)
+        FolderRun(plan_outputs(clean, folder, False), eps, resume=True, progress=self.training.progress)(attack)
         return folder
 
     def score(
@@ -177,7 +178,12 @@ class ExperimentCache:
 
     def score_task(self, task: str, attacks: dict[str, Attack], clean: Path, labels: Path, eps: int) -> Report:
         folders = self._folders(attacks, clean, eps)
-        inputs = [clean.name, [folder.name for folder in folders.folders], _stamp(labels), self.device.type]
+        inputs = [
+            clean.name,
+            [self.attacked(each, clean, eps).name for each in attacks.values()],
+            _stamp(labels),
+            self.device.type,
+        ]
         kept = self.place("scores", f"{task}-{_short_hash(json.dumps(inputs))}.json")
         if not kept.exists():
             victims = open_victims(task, [TASKS[task][0]], labels, folders.names, self.device.type, "auto")
@@ -189,7 +195,9 @@ class ExperimentCache:
 
     def _folders(self, attacks: dict[str, Attack], clean: Path, eps: int) -> ScoredFolders:
         folders = [self.attack(attack, clean, eps) for attack in attacks.values()]
-        return ScoredFolders(clean, folders, eps, seed=0, control=False, titles=list(attacks))
+        return ScoredFolders(
+            FolderSource(clean), [*map(FolderSource, folders)], eps, seed=0, control=False, titles=list(attacks)
+        )
 
 
 def _short_hash(text: str) -> str:

@@ -1,15 +1,12 @@
 """The HTML report's gallery: a few scored images, with each classifier's undefended answers."""
 
-import base64
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-from PIL import Image
 
 from feint.benchmarks.scoring.evaluator import CLEAN, Victims
 from feint.benchmarks.scoring.folders import ScoredFolders
 from feint.benchmarks.scoring.predictions import Predictions
+from feint.benchmarks.scoring.thumbnails import data_url
 from feint.data.images import Pixels
 from feint.defenses.base import UNDEFENDED
 from feint.models.classifier import Classifier
@@ -45,9 +42,3 @@ def _grad_cams(models: Sequence[Classifier], clean: Pixels, adversarial: Pixels)
             stages = {"clean": clean, "attacked": adversarial}
             return [(f"{model.name} looks: {stage}", with_attention(model, pixels)) for stage, pixels in stages.items()]
     return []
-
-
-def data_url(pixels: Pixels) -> str:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=90, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()

@@ -25,8 +25,7 @@ METRICS = {
 }
 CAVEAT = (
     "Surviving a transferred attack does not show that a model or defence is robust. For a white-box test, run "
-    "`feint attack CLEAN OUT --method pgd --models MODEL` on the torch model, with any defence built into it, "
-    "and score OUT."
+    "`feint evaluate CLEAN --models MODEL --defenses DEFENCE`."
 )
 MOST_COMMON = "most common answer"
 MOST_NAMED = 10
@@ -38,6 +37,8 @@ class Table:
     title: str
     header: list[str]
     blocks: list[list[list[str]]]  # rows of cells, for each defence
+    numbers: range  # the columns that hold figures
+    footer: str = ""
 
 
 def percent(share: float | None) -> str:
@@ -92,6 +93,7 @@ def tables(report: Report) -> Iterator[Table]:
             f"{attack['name']}: {report['images']['n']} images, {budgets(attack)} ({', '.join(sizes)})",
             ["defence", "model", "access", *header],
             blocks,
+            range(3, 3 + len(header) - (header[-1] == MOST_COMMON)),
         )
     if rows := report["differences"]:
         keys = [key for key in COLUMNS if all(key in row for row in rows)]
@@ -104,6 +106,7 @@ def tables(report: Report) -> Iterator[Table]:
                     for row in rows
                 ]
             ],
+            range(2, 3 + len(keys)),
         )
 
 

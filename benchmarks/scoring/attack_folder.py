@@ -4,16 +4,16 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path
 from statistics import mode
 
 import numpy as np
 
 from feint.core.errors import FeintError
 from feint.data.budget import DEFAULT_EPS, distances, linf, project
-from feint.data.folders import by_output_name, output_name
-from feint.data.images import Pixels, find_images, read_picture
-from feint.data.png import Stamp, read_stamp
+from feint.data.folders import output_name
+from feint.data.images import Pixels
+from feint.data.png import Stamp
+from feint.data.sources import ImageSource
 from feint.models.catalog import is_among
 from feint.models.classifier import ModelInfo
 
@@ -33,17 +33,17 @@ class Entry:
 
 
 class AttackFolder:
-    def __init__(self, folder: Path, name: str, clean_names: list[str], eps: int | None) -> None:
-        self.folder, self.name = folder, name
+    def __init__(self, source: ImageSource, name: str, clean_names: list[str], eps: int | None) -> None:
+        self.source, self.name = source, name
         self.key = ("folder", name)  # for its predictions, even if it is named "clean"
         wanted = set(map(output_name, clean_names))
         # Some tools keep the extension, and some add .png to it.
         renamed = {f"{clean}.png": output_name(clean) for clean in clean_names}
-        files = by_output_name(folder, find_images(folder))
+        files = source.names()
         self.files = {renamed[key]: file for key, file in files.items() if key in renamed}
         self.files |= {key: file for key, file in files.items() if key in wanted}
         if not self.files:
-            raise FeintError(f"no image in {folder} has the name of a clean image, such as {clean_names[0]}")
+            raise FeintError(f"no image in {source.title} has the name of a clean image, such as {clean_names[0]}")
         self.budgets = self._stamped_budgets(clean_names) if eps is None else dict.fromkeys(clean_names, eps)
         self.control = CONTROL  # the group of noisy images that has the same budgets
         self.failed: dict[str, str] = {}
@@ -53,7 +53,7 @@ class AttackFolder:
 
     def _stamped_budgets(self, names: list[str]) -> dict[str, int]:
         """An image with no stamp gets the most common eps of those that have one."""
-        stamps = ((key, read_stamp(self.folder / file) or {}) for key, file in self.files.items())
+        stamps = ((key, self.source.stamp(file) or {}) for key, file in self.files.items())
         found = {
             key: stamp["eps"] for key, stamp in stamps if type(stamp.get("eps")) is int and 0 <= stamp["eps"] < 256
         }
@@ -64,9 +64,9 @@ class AttackFolder:
         """Safe to call from several threads. `record` must follow, in the images' order."""
         if output_name(name) not in self.files:
             return Entry(None, "missing")
-        path = self.folder / self.files[output_name(name)]
+        file = self.files[output_name(name)]
         try:
-            picture = read_picture(path)
+            picture = self.source.read(file)
         except FeintError:
             return Entry(None, "unreadable")
         if picture.pixels.shape != clean.shape:
@@ -74,7 +74,7 @@ class AttackFolder:
         largest, eps = linf(picture.pixels, clean), self.budgets[name]
         pixels = picture.pixels if largest <= eps else project(clean, picture.pixels, eps)
         squares = (np.square(band, dtype=np.uint16).sum(dtype=np.int64) for band in distances(pixels, clean))
-        return Entry(pixels, "", largest, float(sum(squares)), picture.digest(), read_stamp(path))
+        return Entry(pixels, "", largest, float(sum(squares)), picture.digest(), self.source.stamp(file))
 
     def record(self, name: str, entry: Entry) -> None:
         if entry.pixels is None:

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from pathlib import Path
 
 from feint.attacks.noise import SignNoise
 from feint.core.errors import FeintError, check_distinct
 from feint.core.parallel import batched, threaded_map
 from feint.core.progress import Progress
-from feint.data.folders import by_output_name, find_clean_images
-from feint.data.images import Pixels, read_picture
-from feint.data.png import read_stamp
+from feint.data.budget import linf
+from feint.data.images import Pixels
+from feint.data.sources import ImageSource
 
 from . import thumbnails
 from .attack_folder import CONTROL, AttackFolder, Entry
@@ -35,8 +34,8 @@ class Sample:
 class ScoredFolders:
     """The folders to score, and what is learnt as they are read."""
 
-    clean: Path
-    folders: Sequence[Path]
+    clean: ImageSource
+    folders: Sequence[ImageSource]
     eps: int | None  # None takes each image's from its stamp
     seed: int
     control: bool
@@ -47,16 +46,28 @@ class ScoredFolders:
     pictures: dict[tuple[AttackFolder, int], list[Pixels]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.names = list(by_output_name(self.clean, find_clean_images(self.clean, self.folders)).values())
-        titles = [*self.titles] or [folder.absolute().name for folder in self.folders]
-        titles = titles if len(set(titles)) == len(titles) else list(map(str, self.folders))
+        self.names = list(self.clean.names(skip=self.folders).values())
+        titles = [*self.titles] or [each.folder.absolute().name if each.folder else each.title for each in self.folders]
+        titles = titles if len(set(titles)) == len(titles) else [each.title for each in self.folders]
         check_distinct("adversarial folder", titles)
-        self.attacks = [AttackFolder(*pair, self.names, self.eps) for pair in zip(self.folders, titles, strict=True)]
+        self.attacks = [
+            AttackFolder(each, title, self.names, self._eps(each))
+            for each, title in zip(self.folders, titles, strict=True)
+        ]
         self.controls = _controls(self.attacks) if self.control else {}
-        if read_stamp(self.clean / self.names[0]):
-            log.warning("%s holds attacked images; the clean folder comes first", self.clean)
+        if self.clean.stamp(self.names[0]):
+            log.warning("%s holds attacked images; the clean folder comes first", self.clean.title)
         self.digest = sha256()
         self.shown = thumbnails.evenly_spaced(self.names) if self.gallery_wanted else set()
+
+    def _eps(self, attacked: ImageSource) -> int | None:
+        """Images in memory have no stamps, so their largest change stands in."""
+        if self.eps is not None or attacked.folder:
+            return self.eps
+        if self.clean.folder or len(attacked.names()) != len(self.names):
+            raise FeintError(f"{attacked.title} must hold an image for each clean one in memory, in the same order")
+        pairs = ((self.clean.read(name).pixels, attacked.read(name).pixels) for name in self.names)
+        return max((linf(*pair) for pair in pairs if pair[0].shape == pair[1].shape), default=0)
 
     def batches(self, progress: Progress) -> Iterator[list[Sample]]:
         progress(0, len(self.names), "scoring")
@@ -67,7 +78,7 @@ class ScoredFolders:
             yield batch
             progress(len(self.scored), len(self.names), "scoring")
         if not self.scored:
-            raise FeintError(f"{self.clean} holds no readable images")
+            raise FeintError(f"{self.clean.title} holds no readable images")
 
     def noisy(self, control: str, sample: Sample) -> Pixels:
         return SignNoise(self.seed)(sample.clean, self.controls[control][sample.name])
@@ -77,7 +88,7 @@ class ScoredFolders:
 
     def _read(self, name: str) -> Sample | None:
         try:
-            picture = read_picture(self.clean / name)
+            picture = self.clean.read(name)
         except FeintError as error:
             log.error("%s", error)
             self.unreadable.append(name)

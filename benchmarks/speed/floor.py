@@ -5,7 +5,7 @@ from pathlib import Path
 
 from feint.attacks.base import Attack, Candidate, Example
 from feint.data.folders import plan_outputs
-from feint.submission.folder import attack_folder
+from feint.submission.folder import FolderRun
 
 
 class Unchanged(Attack):
@@ -16,4 +16,4 @@ class Unchanged(Attack):
 
 
 if __name__ == "__main__":
-    attack_folder(Unchanged(), plan_outputs(Path(sys.argv[1]), Path(sys.argv[2]), overwrite=False), eps=0)
+    FolderRun(plan_outputs(Path(sys.argv[1]), Path(sys.argv[2]), overwrite=False), eps=16)(Unchanged())

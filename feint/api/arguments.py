@@ -1,10 +1,12 @@
 """The forms that the API's arguments take."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from feint.core.errors import FeintError
+from feint.models.declaration import UserModel, declare
 
 PathLike = str | os.PathLike[str]
 
@@ -13,7 +15,7 @@ def as_list(value: Any) -> list[Any]:
     """One thing, a list of things, or names with commas between them."""
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def as_path(value: Any, name: str) -> Path:
@@ -24,3 +26,9 @@ def as_path(value: Any, name: str) -> Path:
 
 def optional_path(value: Any, name: str) -> Path | None:
     return None if value is None else as_path(value, name)
+
+
+def sized_for(models: Any, tensor_size: tuple[int, int] | None) -> list[UserModel]:
+    """A module that declares no size gets tensors at their own, as it does in its owner's code."""
+    declared = [declare(spec) for spec in as_list(models)]
+    return [replace(each, size=each.size or tensor_size) if each.kind == "module" else each for each in declared]

@@ -9,7 +9,7 @@ from feint.attacks.registry import build_attack
 from feint.core.errors import FeintError
 from feint.core.progress import Progress, silent
 
-from .arguments import PathLike, as_list, as_path
+from .arguments import PathLike, as_list, as_path, optional_path, sized_for
 
 if TYPE_CHECKING:
     from feint.attacks.base import Attack
@@ -21,6 +21,7 @@ def attack(
     *,
     eps: float | str = 16,
     method: str | Attack = "generator",
+    time_limit: float | None = None,
     targets: Any = None,
     labels: Any = None,
     label_base: int | None = None,
@@ -34,10 +35,12 @@ def attack(
     """Perturb every image in a folder.
 
     Args:
-        source: A folder of images. In Python also a PIL image, a uint8 array of one image or several, or a list.
+        source: A folder of images. In Python also a PIL image, a uint8 array or a float N×C×H×W tensor in [0, 1], a
+            list of those, or a `DataLoader`.
         output: The folder that gets a PNG for each, under the same stem. In Python, leave it out for images.
         eps: The L∞ budget, in whole levels from 0 to 255.
         method: One of `feint list methods`. In Python also what `load_attack` returned.
+        time_limit: Refine for as long as this many seconds allow, for all the images and with start-up included.
         targets: A CSV file with the class to aim each image at. In Python, for images: one class for all or one for
             each, as an index from 0 or a name.
         labels: True labels or class folders, for gradient methods to move away from. In Python, as for `targets`.
@@ -52,36 +55,49 @@ def attack(
     Returns:
         For a folder, a report with `written`, `kept`, `eps` and `device`. Images come back in the form they had.
     """
-    from feint.attacks.targets import labels_from_file, targets_from_file
+    from feint.attacks.clock import Clock
     from feint.data.budget import parse_eps
     from feint.data.folders import parse_shard, plan_outputs
-    from feint.submission.folder import attack_folder
+    from feint.submission.folder import FolderRun
+    from feint.submission.refinement import within_time
 
-    levels, share = parse_eps(eps), parse_shard(shard)
+    clock, levels, share = None if time_limit is None else Clock(time_limit), parse_eps(eps), parse_shard(shard)
     if isinstance(source, str | os.PathLike) != (output is not None):
         raise FeintError("attack takes an input and an output folder, or images and no output")
+    if clock and options.get("refine") is not None:
+        raise FeintError("--refine and --time-limit both say how long to refine; choose one")
+    if method == "generator" and (clock or options.get("refine") is not None):
+        method = "refine"
+    run: FolderRun | MemoryRun
     if output is None:
-        from feint.attacks.in_memory import attack_images
+        from feint.attacks.in_memory import MemoryRun
 
         if (share.step, label_base) != (1, None):
             raise FeintError("shard and label_base are for folders")
-        return attack_images(_loaded(method, options, targets, labels), source, levels, targets, labels)
-    plan = plan_outputs(as_path(source, "source"), as_path(output, "output"), overwrite, share)
-    loaded = _loaded(method, options, targets, labels)
-    # Of every shard's images, so that all shards read the numbers alike.
-    if targets is not None:
-        targets = targets_from_file(loaded, as_path(targets, "a folder's targets"), plan.inputs, label_base)
-    if labels is not None:
-        labels = labels_from_file(loaded, as_path(labels, "a folder's labels"), plan, label_base)
-    return attack_folder(
-        loaded, plan, levels, targets=targets, labels=labels, resume=resume, compress=compress, progress=progress
+        run = MemoryRun(source, levels, targets, labels)
+        if options.get("models") is not None:
+            options["models"] = sized_for(options["models"], run.held.tensor_size)
+    else:
+        plan = plan_outputs(as_path(source, "source"), as_path(output, "output"), overwrite, share)
+        files = optional_path(targets, "a folder's targets"), optional_path(labels, "a folder's labels")
+        run = FolderRun(plan, levels, *files, label_base, resume, compress, progress=progress)
+    if clock is None:
+        return run(_loaded(method, options, targets is not None))
+    if getattr(method, "name", method) != "refine":
+        raise FeintError("--time-limit is for refinement; leave out --method")
+    return within_time(
+        clock,
+        run,
+        lambda: _loaded(method, options, targets is not None),
+        options.get("generator"),
+        options.get("models") is None,
     )
 
 
-def _loaded(method: object, options: dict[str, Any], targets: object, labels: object) -> Attack:
+def _loaded(method: object, options: dict[str, Any], aimed: bool) -> Attack:
     from feint.attacks.base import Attack
 
-    if method == "generator" and targets is not None:
+    if method == "generator" and aimed:
         options = options | {"generator": options.get("generator") or "targeted"}
     if isinstance(method, str):
         method = load_attack(method, **options)
@@ -89,7 +105,6 @@ def _loaded(method: object, options: dict[str, Any], targets: object, labels: ob
         raise FeintError(f"method must be a name or what load_attack returned, not {type(method).__name__}")
     elif extra := [key for key, value in options.items() if value not in (None, "auto")]:
         raise FeintError(f"a loaded attack takes no more options: {', '.join(extra)}")
-    method.check_inputs(targets is not None, labels is not None)
     return method
 
 
@@ -98,6 +113,8 @@ def load_attack(
     *,
     generator: PathLike | None = None,
     models: Any = None,
+    defenses: Any = None,
+    refine: int | None = None,
     surrogate: PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -112,8 +129,10 @@ def load_attack(
         generator: A shipped generator's name, or an exported file.
         models: The models that a gradient method attacks: timm or transformers names, or your own files. In Python
             also torch modules and `UserModel`s.
+        defenses: Attack the models through these defences, applied in turn.
+        refine: Improve the one-pass result with this many passes through the models.
         surrogate: For apr: a run of an apr recipe.
-        steps: For iterative methods: 10 by default, and 300 for apr.
+        steps: For iterative methods: 10 by default, 100 for apgd, 300 for apr, and 5,000 queries for square.
         seed: For everything random.
         device: Where to run.
         precision: For timm and transformers models.
@@ -122,6 +141,8 @@ def load_attack(
     from feint.core.onnx_runtime import check_device
 
     check_device(device)
+    method = "refine" if method == "generator" and refine is not None else method
+    options |= {"refine": refine, "defenses": None if defenses is None else as_list(defenses)}
     options |= {
         "models": None if models is None else as_list(models),
         "precision": None if precision == "auto" else precision,

@@ -53,7 +53,15 @@ def _methods() -> dict[str, str]:
 
 
 def _models() -> dict[str, str]:
-    from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, FILES_ONLY, HELD_OUT, SOURCES
+    from feint.models.catalog import (
+        APR_CNNS,
+        APR_TRANSFORMERS,
+        ATN_MODELS,
+        FILES_ONLY,
+        HELD_OUT,
+        REFINEMENT_SOURCES,
+        SOURCES,
+    )
 
     def needs(name: str) -> str:
         file = f"needs $FEINT_WEIGHTS/{name}.pth: {FILES_ONLY.get(name)}"
@@ -62,6 +70,7 @@ def _models() -> dict[str, str]:
     roles = {
         "held out: scored by default": HELD_OUT,
         "source: attacked by default": SOURCES,
+        "source for refinement": REFINEMENT_SOURCES,
         "ATN paper": ATN_MODELS,
         "APR paper": APR_CNNS + APR_TRANSFORMERS,
     }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from feint.benchmarks.tasks import TASKS
@@ -11,23 +13,24 @@ from feint.core.errors import FeintError, check_distinct, needs_extra, suggest
 from feint.core.progress import Progress, silent
 from feint.models.catalog import DEFENDED_MODEL, HELD_OUT
 
-from .arguments import PathLike, as_list, as_path, optional_path
+from .arguments import PathLike, as_list, as_path, optional_path, sized_for
 
 if TYPE_CHECKING:
     from feint.benchmarks.scoring.report import Report
+    from feint.data.sources import ImageSource
 
 DEFAULT_DEFENSE = "purifier"
 
 
 def score(
-    clean: PathLike,
-    adversarial: PathLike | Sequence[PathLike],
+    clean: Any,
+    adversarial: Any,
     *,
     task: str = "classification",
     models: Any = None,
     defenses: Any = "none",
-    labels: PathLike | None = None,
-    targets: PathLike | None = None,
+    labels: Any = None,
+    targets: Any = None,
     label_base: int | None = None,
     eps: float | str | None = None,
     seed: int = 0,
@@ -44,14 +47,15 @@ def score(
     """Measure how well attacks transfer, and which defences stop them.
 
     Args:
-        clean: The folder that was attacked.
-        adversarial: A folder for each attack.
+        clean: The folder that was attacked. In Python also anything that `attack` takes.
+        adversarial: A folder for each attack. In Python also images in memory, or a dictionary of such by name.
         task: Or detection, or segmentation.
         models: timm or transformers names, or your own files; by default the five held-out models. In Python also
             torch modules and `UserModel`s.
         defenses: Each is scored; chain with +, as in jpeg:75+noise. In Python also functions, and lists to chain.
-        labels: True labels or class folders; for other tasks, boxes or masks.
-        targets: A CSV file with the class that each image was aimed at.
+        labels: True labels or class folders; for other tasks, boxes or masks. In Python, for images in memory: an
+            index from 0 or a name for each.
+        targets: A CSV file with the class that each image was aimed at. In Python, as for `labels`.
         label_base: What class numbers count from, if the data cannot tell.
         eps: The L∞ budget. By default each image's own, from its stamp, or else 16.
         seed: For everything random.
@@ -74,6 +78,7 @@ def score(
     from feint.benchmarks.scoring.folders import ScoredFolders
     from feint.benchmarks.scoring.predictions import Predictions
     from feint.data.budget import parse_eps
+    from feint.data.sources import open_source
     from feint.data.truth import TruthFiles
     from feint.defenses.registry import parse_defense
     from feint.models.registry import load_classifiers
@@ -82,41 +87,51 @@ def score(
         raise FeintError(f"no task '{task}'; {suggest(task, ['classification', *TASKS])}")
     chains = [parse_defense(spec) for spec in as_list(defenses)]
     check_distinct("defence", [chain.name for chain in chains])
-    attacked = [
-        as_path(each, "adversarial")
-        for each in (adversarial if isinstance(adversarial, list | tuple) else [adversarial])
-    ]
+    source = open_source(clean, "clean")
     folders = ScoredFolders(
-        as_path(clean, "clean"), attacked, None if eps is None else parse_eps(eps), seed, control, bool(html)
+        source, _attacked(adversarial), None if eps is None else parse_eps(eps), seed, control, bool(html)
     )
-    label_file, target_file = optional_path(labels, "labels"), optional_path(targets, "targets")
     files = ReportFiles(optional_path(json, "json"), optional_path(csv, "csv"), optional_path(html, "html"))
-    files.check([label_file, target_file], overwrite)
+    files.check([Path(each) for each in (labels, targets) if isinstance(each, str | os.PathLike)], overwrite)
     with needs_extra("train"), ExitStack() as stack:
         processes = launched_processes(device)
         victims: Victims
+        labelled = not source.folder or labels is not None or targets is not None
         if task == "classification":
-            truth = TruthFiles(label_file, target_file, label_base, folders.names)
-            classifiers = load_classifiers(as_list(HELD_OUT if models is None else models), device, precision)
-            truth.check([model.info for model in classifiers], folders.clean)
+            truth = TruthFiles.of(source, labels, targets, label_base, folders.names)
+            classifiers = load_classifiers(
+                sized_for(HELD_OUT if models is None else models, source.tensor_size), device, precision
+            )
+            truth.check([model.info for model in classifiers], source.folder)
             kept = stack.enter_context(closing(Cache(default_cache() if cache else None)))
             victims = Predictions(classifiers, truth, kept, seed)
         else:
             model, annotations = TASKS[task]
             if processes:
                 raise FeintError(f"--task {task} runs in one process; start it without a launcher")
-            if not label_file or target_file or label_base is not None:
+            if labels is None or targets is not None or label_base is not None:
                 raise FeintError(f"--task {task} needs --labels, {annotations}, and takes no --targets or --label-base")
             from feint.benchmarks.tasks.run import TaskVictims, check_defenses, open_victims
 
             check_defenses(task, chains)
-            opened = open_victims(task, as_list(models or model), label_file, folders.names, device, precision)
+            opened = open_victims(
+                task, as_list(models or model), as_path(labels, "labels"), folders.names, device, precision
+            )
             victims = TaskVictims(task, opened, seed)
         is_leader = processes is None or processes.is_leader
         report = Evaluator(folders, victims, chains, processes).run(progress if is_leader else silent)
     if is_leader:
-        publish_score(report, files, folders, victims, labelled=bool(labels or targets))
+        publish_score(report, files, folders, victims, labelled=labelled)
     return report
+
+
+def _attacked(adversarial: Any) -> list[ImageSource]:
+    from feint.data.sources import open_source
+
+    if isinstance(adversarial, Mapping):
+        return [open_source(images, str(name)) for name, images in adversarial.items()]
+    folders = isinstance(adversarial, list | tuple) and all(isinstance(each, str | os.PathLike) for each in adversarial)
+    return [open_source(each, "adversarial") for each in (adversarial if folders else [adversarial])]
 
 
 def defend(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from feint.core.errors import FeintError, Incomplete, needs_extra, suggest
 from feint.core.progress import Progress, silent
-from feint.models.catalog import DEFENDED_MODEL
+from feint.models.catalog import DEFENDED_MODEL, REFINEMENT_SOURCES
 from feint.submission.contract import SECONDS_A_BATCH, TRACKS
 
 from .arguments import PathLike, as_list
@@ -29,6 +29,7 @@ def pack(
     *,
     track: str = "attack",
     generator: PathLike | None = None,
+    time_limit: float | None = None,
     models: Any = None,
     defenses: Any = None,
     container: str | None = None,
@@ -41,7 +42,8 @@ def pack(
         archive: The zip file to write.
         track: The competition's track.
         generator: For the attack tracks: a shipped generator's name, or an exported file.
-        models: For a defence: its classifiers.
+        time_limit: For the attack tracks: refine, in this many seconds for 100 images.
+        models: A defence's classifiers, or the models that an attack refines on.
         defenses: For a defence: its steps, applied in turn.
         container: Your name for the CPU image.
         container_gpu: Your name for the GPU image.
@@ -54,15 +56,23 @@ def pack(
 
     if track not in TRACKS:
         raise FeintError(f"no track '{track}'; {suggest(track, TRACKS)}")
-    if generator is not None if track == "defense" else (models, defenses) != (None, None):
-        raise FeintError("--generator is for the attack tracks, and --models and --defenses for --track defense")
-    images = container or container_gpu or "feint:cpu", container_gpu or container or "feint:gpu"
+    if track == "defense" and (generator, time_limit) != (None, None):
+        raise FeintError("--generator and --time-limit are for the attack tracks")
+    if track != "defense" and (defenses is not None or (models is not None and time_limit is None)):
+        raise FeintError("--defenses and --models are for --track defense; an attack takes --models with --time-limit")
+    cpu, gpu = ("feint:cpu", "feint:gpu") if time_limit is None else ("feint:torch",) * 2
+    images = container or container_gpu or cpu, container_gpu or container or gpu
     check_destination(Path(archive), images, overwrite)
     if track == "defense":
         files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or DEFAULT_DEFENSE))
     else:
         targeted = track == "targeted_attack"
         files = attack_files(os.fspath(generator or ("targeted" if targeted else "default")), targeted)
+    if time_limit is not None:
+        with needs_extra("train"):
+            from feint.submission.pack_refinement import refinement_files
+
+        files |= refinement_files(as_list(models or REFINEMENT_SOURCES), time_limit)
     write_archive(Path(archive), track, images, files)
     return images
 

@@ -1,7 +1,8 @@
 """The attack contract. It applies the budget, so that no attack can skip it."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, final
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,12 @@ from feint.data.budget import project
 from feint.data.classes import ClassList
 from feint.data.images import Pixels
 from feint.data.png import Stamp
+
+from .registry import build_attack
+
+if TYPE_CHECKING:
+    from feint.defenses.base import Defense
+    from feint.models.classifier import ModelInfo
 
 Candidate = NDArray[np.number]  # an adversarial image in levels, not yet rounded or clipped
 
@@ -34,6 +41,13 @@ class Attack:
     targets: Collection[int] = ()  # the classes that it can aim at
     needs_targets = False
     takes_labels = False
+    built_from: tuple[str, dict[str, Any]] | None = None  # its method and options, if the registry built it
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """It is built afresh in the other process, since its sessions and locks cannot be sent there."""
+        if self.built_from is None:
+            return super().__reduce_ex__(protocol)
+        return partial(build_attack, self.built_from[0], **self.built_from[1]), ()
 
     def propose(self, example: Example, eps: int) -> Candidate:
         raise NotImplementedError
@@ -44,6 +58,13 @@ class Attack:
     def predict(self, images: Sequence[Pixels]) -> NDArray[np.integer]:
         """Its models' classes for clean images, if it takes labels. They show what the labels count from."""
         raise NotImplementedError
+
+    def labelled(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Those that have neither a target nor a label get their clean answer as the label."""
+        if examples[0].target is not None or examples[0].label is not None:
+            return examples
+        answers = self.predict([each.pixels for each in examples]).tolist()
+        return [each._replace(label=answer) for each, answer in zip(examples, answers, strict=True)]
 
     @final
     def perturb(self, examples: Sequence[Example], eps: int) -> list[Pixels]:
@@ -63,3 +84,16 @@ class Attack:
             raise FeintError(f"{name} is a targeted generator; give each image's class with --targets")
         if has_labels and not self.takes_labels:
             raise FeintError(f"{name} uses no labels; leave out --labels, or choose a method such as pgd")
+
+
+def model_identity(method: str, models: Sequence["ModelInfo"], defense: "Defense") -> Stamp:
+    """What the stamp of a method says of the models and the defence that it attacked."""
+    return {
+        "attack": method,
+        "sources": [model.name for model in models],
+        "own_sources": any(model.origin in ("module", "onnx") for model in models),
+        "weights": [model.facts["sha256"] for model in models],
+        "preprocessing": [model.facts["preprocessing"] for model in models],
+        "precision": [model.facts["hardware"].rpartition(", ")[2] for model in models],
+        "defense": [defense.name, defense.key],
+    }

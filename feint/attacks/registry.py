@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 # What builds each, and a description. The builder's parameters are the options that the method takes.
 METHODS = {
     "generator": ("feint.submission.generator:load_generator", "one pass of a small network"),
+    "refine": ("feint.submission.refinement:load_refinement", "gradient steps on random views, after the generator"),
     "noise": ("feint.attacks.noise:SignNoise", "random signs, the control that any attack must beat"),
-    "fgsm": ("feint.attacks.gradient:FGSM", "one sign step"),
-    "pgd": ("feint.attacks.gradient:PGD", "sign steps from a random start"),
-    "mi-fgsm": ("feint.attacks.gradient:MIFGSM", "sign steps with momentum"),
-    "di-fgsm": ("feint.attacks.di_fgsm:DIFGSM", "MI-FGSM on resized and padded views"),
-    "bsr": ("feint.attacks.bsr:BSR", "MI-FGSM on views with shuffled and turned blocks"),
+    "fgsm": ("feint.attacks.gradient.fgsm:FGSM", "one sign step"),
+    "pgd": ("feint.attacks.gradient.fgsm:PGD", "sign steps from a random start"),
+    "mi-fgsm": ("feint.attacks.gradient.fgsm:MIFGSM", "sign steps with momentum"),
+    "di-fgsm": ("feint.attacks.gradient.di_fgsm:DIFGSM", "MI-FGSM on resized and padded views"),
+    "bsr": ("feint.attacks.gradient.bsr:BSR", "MI-FGSM on views with shuffled and turned blocks"),
+    "apgd": ("feint.attacks.gradient.apgd:APGD", "the strongest white-box attack, with steps that adapt"),
+    "square": ("feint.attacks.square:Square", "a random search that needs only the model's scores"),
     "apr": ("feint.training.apr.surrogates:load_attack", "sign steps on an autoencoder, with no classifier"),
 }
 COMMON = ("seed", "device")  # any method may be given these, and one that has no use for them ignores them
@@ -37,4 +40,5 @@ def build_attack(method: str, **options: Any) -> Attack:
             option = "--" + unused[0].replace("_", "-")
             raise FeintError(f"the method {method} takes no {option}; leave it out, or choose another --method")
         attack: Attack = build(**{key: value for key, value in given.items() if key in taken})
+    attack.built_from = method, given
     return attack

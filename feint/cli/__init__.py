@@ -14,7 +14,20 @@ from feint.core.errors import FeintError, cause, suggest
 from .command import Command, Parser
 from .console import say, show_messages
 
-COMMANDS = ("attack", "score", "defend", "train", "export", "pack", "validate", "arena", "reproduce", "list", "samples")
+COMMANDS = (
+    "attack",
+    "score",
+    "evaluate",
+    "defend",
+    "train",
+    "export",
+    "pack",
+    "validate",
+    "arena",
+    "reproduce",
+    "list",
+    "samples",
+)
 
 
 def load_command(name: str) -> Command:

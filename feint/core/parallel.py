@@ -55,12 +55,16 @@ def in_lists(items: Iterable[Item], length: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(rest, length)), [])
 
 
-def batched(items: Iterable[Item], size_of: Callable[[Item], int], limit: int = 32 << 20) -> Iterator[list[Item]]:
+def batched(
+    items: Iterable[Item], size_of: Callable[[Item], int], limit: int = 32 << 20, smallest: int | None = None
+) -> Iterator[list[Item]]:
     """Lists of about `limit` bytes, so that large images do not make large batches."""
     batch, size = [], 0
     for item in items:
         batch.append(item)
-        size += max(size_of(item), limit // 128)  # small images grow when a model resizes them
+        size += max(
+            size_of(item), limit // 128 if smallest is None else smallest
+        )  # small images grow when a model resizes them
         if size >= limit:
             yield batch
             batch, size = [], 0

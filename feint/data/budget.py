@@ -62,16 +62,16 @@ def is_grey(pixels: Pixels) -> bool:
 
 
 def add_direction(pixels: Pixels, direction: NDArray[np.float32], eps: int) -> NDArray[np.number]:
-    """Add a square perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
+    """Add a perturbation in units of eps. Victims resize their input, so it is stretched to the image's size."""
     height, width = pixels.shape[:2]
     grey = is_grey(pixels)
     if direction.shape == pixels.shape and not grey:
         return pixels + direction * eps
     coded = np.rint(128 + 127 * direction.clip(-1, 1)).astype(np.uint8)
-    if grey or height < len(coded) or width < len(coded):
+    if grey or height < coded.shape[0] or width < coded.shape[1]:
         # Averaging, over channels or pixels, would leave much of the budget unspent.
         coded = np.asarray(Image.fromarray(coded).convert("L")) if grey else coded
-        coded = resize(coded, min(width, len(coded)), min(height, len(coded)), BICUBIC)
+        coded = resize(coded, min(width, coded.shape[1]), min(height, coded.shape[0]), BICUBIC)
         coded = np.where(coded >= 128, np.uint8(255), np.uint8(1))
     result = np.empty(pixels.shape, np.uint8)
     for before, code, into in bands(pixels, np.atleast_3d(resize(coded, width, height, BICUBIC)), result):

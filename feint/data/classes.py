@@ -10,6 +10,7 @@ from functools import cached_property
 from feint.core.errors import FeintError
 
 IMAGENET_CLASSES = 1000  # and so the competition's
+BRAIN_CORAL = 109  # of ImageNet's classes, the texture that transfers best
 
 
 @dataclass(frozen=True)

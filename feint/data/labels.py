@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -62,15 +61,9 @@ def resolve(labels: LabelTexts, names: Sequence[str], model: ClassList, base: in
 
 def class_indices(values: object, count: int, model: ClassList, kind: str) -> list[int]:
     """From Python: one class for all `count` images or one for each, as an index from 0 or a name."""
-    values = values.tolist() if hasattr(values, "tolist") else values
-    each: list[Any] = list(values) if isinstance(values, list | tuple) else [values] * count
-    if len(each) != count:
-        raise FeintError(f"there are {len(each)} {kind}s for {count} images")
-    for value in each:
-        if isinstance(value, bool) or not isinstance(value, Integral | str):
-            raise FeintError(f"a {kind} is a class's index or name, not {value!r}")
-        if not isinstance(value, str) and not 0 <= int(value) < model.classes:
-            raise FeintError(f"{kind}s: {model.name} has the classes 0 to {model.classes - 1}, not {value}")
+    each = listed_classes(values, count, kind)
+    if wrong := [value for value in each if isinstance(value, int) and not 0 <= value < model.classes]:
+        raise FeintError(f"{kind}s: {model.name} has the classes 0 to {model.classes - 1}, not {wrong[0]}")
     names = {value: value for value in each if isinstance(value, str)}
     named = {name: resolve(LabelTexts(Path(f"{kind}s"), names), [name], model, 0).values[0] for name in names}
     return [int(named[value] if isinstance(value, str) else value) for value in each]
@@ -169,3 +162,18 @@ def target_base(texts: LabelTexts, targets: Labels, label_base: int | None, mode
     if label_base is None:
         raise FeintError(f"{texts.origin} may count from 0 or from 1; say which with --label-base")
     return label_base
+
+
+def listed_classes(values: Any, count: int, kind: str) -> list[int | str]:
+    """From Python: one class for all `count` images or one for each, as an index or a name."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    each = (
+        [v.tolist() if hasattr(v, "tolist") else v for v in values]
+        if isinstance(values, list | tuple | range)
+        else [values] * count
+    )
+    if len(each) != count:
+        raise FeintError(f"there are {len(each)} {kind}s for {count} images")
+    if wrong := [value for value in each if type(value) not in (int, str)]:
+        raise FeintError(f"a {kind} is a class's index or name, not {wrong[0]!r}")
+    return each

@@ -4,14 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from feint.core.errors import FeintError
 
 from .classes import ClassList, check_label_base
-from .label_files import has_targets, read_labels, read_targets
+from .label_files import LabelTexts, has_targets, read_labels, read_targets
 from .labels import Classes, resolve, settle_classes, target_base
+from .sources import ImageSource
 
 log = logging.getLogger(__name__)
+
+Given = Path | LabelTexts | None
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,33 @@ class Truth:
 class TruthFiles:
     """Read and checked before any image is classified, and settled afterwards."""
 
-    def __init__(self, labels: Path | None, targets: Path | None, base: int | None, names: Sequence[str]) -> None:
+    def __init__(
+        self, labels: Given, targets: Given, base: int | None, names: Sequence[str], with_targets: bool = True
+    ) -> None:
         check_label_base(base)
-        if labels and not targets and has_targets(labels, names):
+        if with_targets and isinstance(labels, Path) and not targets and has_targets(labels, names):
             targets = labels
-        self.base, self.names = base, names
-        self.labels = read_labels(labels, names) if labels else None
-        self.targets = read_targets(targets, names) if targets else None
+        self.base, self.names, self.files = base, names, [each for each in (labels, targets) if isinstance(each, Path)]
+        self.labels = read_labels(labels, names) if isinstance(labels, Path) else labels
+        self.targets = read_targets(targets, names) if isinstance(targets, Path) else targets
         if self.labels and self.targets and self.labels.texts == self.targets.texts:
-            raise FeintError(f"the targets in {targets} are the true labels; head their column 'target'")
+            raise FeintError(f"the targets in {self.targets.origin} are the true labels; head their column 'target'")
 
-    def check(self, models: Sequence[ClassList], clean: Path) -> None:
+    @classmethod
+    def of(
+        cls,
+        source: ImageSource,
+        labels: Any,
+        targets: Any,
+        base: int | None,
+        names: Sequence[str],
+        with_targets: bool = True,
+    ) -> "TruthFiles":
+        """From what a caller passed. In memory, classes count from 0 unless `base` says otherwise."""
+        base = base if source.folder else base or 0
+        return cls(source.classes(labels, "label"), source.classes(targets, "target"), base, names, with_targets)
+
+    def check(self, models: Sequence[ClassList], clean: Path | None) -> None:
         """Also take `clean`'s sub-folders as labels, if none were given and each bears a class's name."""
         for model in models:
             if self.labels:
@@ -44,7 +64,7 @@ class TruthFiles:
                 targets = resolve(self.targets, self.names, model, self.base)
                 if not self.labels:
                     target_base(self.targets, targets, None, model)
-        if not self.labels and all("/" in name for name in self.names):
+        if clean and not self.labels and all("/" in name for name in self.names):
             try:
                 folders = read_labels(clean, self.names)
                 if all(model.aliases and resolve(folders, self.names, model).named for model in models):

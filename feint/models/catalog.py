@@ -18,6 +18,13 @@ SOURCES = (
     "mobilenetv2_100.ra_in1k",
     "deit_tiny_patch16_224.fb_in1k",
 )
+# They take turns, in this order.
+REFINEMENT_SOURCES = (
+    "convnext_tiny.fb_in1k",
+    "deit_tiny_patch16_224.fb_in1k",
+    "densenet121.tv_in1k",
+    "resnet50.a1_in1k",
+)
 # The ATN paper's seven black-box models. Its ensemble adds SENet-154, PNASNet and DenseNet-121.
 ATN_VICTIMS = (
     "inception_v4.tf_in1k",

@@ -1,5 +1,6 @@
 """The classifier contract, which is all that scoring and `defend` need of a model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -36,6 +37,11 @@ class ModelInfo(ClassList):
     def cacheable(self) -> bool:
         """Whether `facts` hold all that decides its answers. A user's code could do anything."""
         return self.origin != "module"
+
+    @property
+    def batch_size(self) -> int:
+        """Images that a CPU does best at once: 4 at 224 px, and more of smaller ones."""
+        return min(256, max(4, 200_000 // math.prod(self.facts["preprocessing"]["size"])))
 
 
 class Classifier(Protocol):

@@ -40,6 +40,7 @@ class UserModel:
         interpolation: One of Pillow's filters, such as "bicubic".
         output: Which of several outputs holds the logits, by position from 0 or by name.
         weights: Where in a weights file the network's tensors are, such as "model_ema".
+        live: Run the module itself and not a frozen copy, so that an attack follows its weights as they train.
     """
 
     model: Any
@@ -54,6 +55,7 @@ class UserModel:
     interpolation: str | None = None
     output: int | str | None = None
     weights: str | None = None
+    live: bool = False
 
     def __post_init__(self) -> None:
         for key, (rule, holds) in _RULES.items():

@@ -147,7 +147,10 @@ class TorchModel(nn.Module):
 
     @torch.inference_mode()
     def logits(self, images: Sequence[Pixels]) -> NDArray[np.float32]:
-        batches = in_lists(map(self.preprocessing.resize_and_crop, images), 128 if self.device.type == "cuda" else 4)
+        batches = in_lists(
+            map(self.preprocessing.resize_and_crop, images),
+            max(128 * (self.device.type == "cuda"), self.info.batch_size),
+        )
         return torch.cat([self.classify(to_tensor(batch, self.device)) for batch in batches]).cpu().numpy()
 
     @cached_property

@@ -6,15 +6,15 @@ from pictures import linf, load, random_pixels, save
 from tiny_models import small_cnn
 
 import feint
-from feint.attacks.bsr import shuffle_and_rotate
-from feint.attacks.di_fgsm import resize_and_pad
-from feint.attacks.gradient import PGD
+from feint.attacks.gradient.bsr import shuffle_and_rotate
+from feint.attacks.gradient.di_fgsm import resize_and_pad
+from feint.attacks.gradient.fgsm import PGD
 from feint.attacks.registry import METHODS
 
 MODELS = [feint.UserModel(small_cnn(seed), f"cnn{seed}", 32) for seed in (0, 1)]
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("generator", "apr")])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("generator", "refine", "apr")])
 def test_each_method_is_seeded_and_keeps_size_and_budget(method):
     options = {"method": method} | ({} if method == "noise" else {"models": MODELS})
     options |= {} if method in ("noise", "fgsm") else {"steps": 2}
@@ -48,7 +48,7 @@ def test_matches_torchattack(photos, monkeypatch, method, peer, options):
 
 
 def test_bsr_only_moves_pixels_when_it_does_not_rotate(monkeypatch):
-    monkeypatch.setattr("feint.attacks.bsr.ANGLE_SPREAD", 0.0)
+    monkeypatch.setattr("feint.attacks.gradient.bsr.ANGLE_SPREAD", 0.0)
     image = torch.rand(1, 1, 60, 90)
     copies = shuffle_and_rotate(image, np.random.default_rng(0), 8)
     assert not torch.allclose(copies, image, atol=0.1)

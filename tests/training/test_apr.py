@@ -10,7 +10,7 @@ from pictures import contents, linf, load, random_pixels
 from PIL import Image
 
 import feint
-from feint.attacks import apr as attack
+from feint.attacks.gradient import apr as attack
 from feint.models.autoencoder import Autoencoder, squared_error
 from feint.training.apr import groups
 from feint.training.apr.recipe import SurrogateSettings

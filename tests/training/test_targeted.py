@@ -9,8 +9,8 @@ from torch import nn
 
 import feint
 from feint.data.png import read_stamp
+from feint.models.soft_gradients import soften_relus
 from feint.training.engine.checkpoint import Checkpoint
-from feint.training.targeted.soft_relu import soften_relus
 from feint.training.targeted.tiles import Tiles
 
 DULL = np.full((299, 299, 3), (128, 127, 128), np.uint8)  # a grey image would stay grey

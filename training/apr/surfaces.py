@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from feint.attacks.apr import reconstruction
-from feint.attacks.sign_ascent import gradient_of, sign_ascent
+from feint.attacks.gradient.apr import reconstruction
+from feint.attacks.gradient.sign_ascent import gradient_of, sign_ascent
 from feint.models.autoencoder import Autoencoder, squared_error
 
 

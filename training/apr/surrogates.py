@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from feint.attacks.apr import STEPS, SurrogateAttack
+from feint.attacks.gradient.apr import STEPS, SurrogateAttack
 from feint.core.errors import FeintError
 from feint.core.torch_runtime import channels_last, choose_device, choose_dtype, keep_random_state
 from feint.data.images import Pixels

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from feint.attacks.sign_ascent import gradient_of, sign_ascent
+from feint.attacks.gradient.sign_ascent import gradient_of, sign_ascent
 from feint.core.torch_runtime import autocast, channels_last
 from feint.models.autoencoder import Autoencoder, squared_error
 from feint.models.tensors import resample, to_unit

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
 from feint.core.errors import FeintError
+from feint.models.soft_gradients import soften
 from feint.models.torch_model import TorchModel
 from feint.training.engine.dataset import ImageDataset
 from feint.training.engine.settings import Settings
@@ -30,6 +31,7 @@ class Source(Settings):
 class EnsembleSettings(Settings):
     models: Annotated[list[Source], Field(min_length=1)]
     size: PositiveInt | None = None  # hub models see the whole image at this size, in place of their own crop
+    soft_gradients: bool = False  # smoother ones, as refinement takes
     gamma: float | None = None
     take_turns: bool = False
 
@@ -65,6 +67,8 @@ class Ensemble:
         by_name = {source.name: model for source, model in zip(settings.models, models, strict=True)}
         unused = set(losses)
         for source, model in zip(settings.models, self.models, strict=True):
+            if settings.soft_gradients:
+                soften(model)
             model.watch(source.layers)
             if source.classes_from:
                 model.head = fit_prototypes(model, by_name[source.classes_from], photos)

@@ -8,13 +8,12 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from feint.attacks.gradient import log_odds
+from feint.attacks.gradient.model_attack import log_odds
 from feint.core.errors import FeintError, cause
+from feint.data.classes import BRAIN_CORAL
 from feint.data.images import SIDE
 from feint.models.torch_model import Outputs, TorchModel
 from feint.training.engine.settings import Settings
-
-BRAIN_CORAL = 109  # of ImageNet's classes, the texture that transfers best
 
 LossFunction = Callable[[Outputs, Outputs], Tensor]
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor
 
-from feint.attacks.sign_ascent import gradient_of, sign_ascent
+from feint.attacks.gradient.sign_ascent import gradient_of, sign_ascent
 from feint.models.torch_model import TorchModel
 from feint.training.engine.settings import Probability, Settings
 from feint.training.generator.enhance import chance, uniform

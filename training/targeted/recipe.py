@@ -32,6 +32,7 @@ class Source(Settings):
 class Sources(Settings):
     models: Annotated[list[Source], Field(min_length=1)]
     size: PositiveInt | None = None  # as for other generators
+    soft_gradients: bool = False  # all the changes that refinement makes to the models' backward passes
     soft_relu: PositiveFloat | None = None  # the steepness of the sigmoid that stands in for a ReLU's slope
 
 

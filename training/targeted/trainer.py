@@ -7,6 +7,7 @@ from feint.core.errors import FeintError, cause
 from feint.data.images import SIDE
 from feint.data.labels import class_indices
 from feint.models.classifier import check_same_classes
+from feint.models.soft_gradients import soften, soften_relus
 from feint.models.tensors import to_unit
 from feint.models.torch_model import TorchModel
 from feint.training.engine.checkpoint import Checkpoint
@@ -20,7 +21,6 @@ from feint.training.generator.ensemble import spread_turns
 from feint.training.generator.pixels import moved
 
 from .recipe import TargetedRecipe
-from .soft_relu import soften_relus
 from .tiles import Tiles, TileSteps
 
 
@@ -38,8 +38,10 @@ class TargetedTrainer(Trainer):
         named = class_indices(recipe.targets, len(recipe.targets), info, "target")
         self.targets = sorted(set(named)) or list(range(info.classes))
         self.crops = [self._crop_for(model) for model in self.models]
-        if recipe.ensemble.soft_relu:
-            for model in self.models:
+        for model in self.models:
+            if recipe.ensemble.soft_gradients:
+                soften(model)
+            elif recipe.ensemble.soft_relu:
                 soften_relus(model, recipe.ensemble.soft_relu)
         self.turns = spread_turns([source.turns for source in sources])
         torch.manual_seed(recipe.seed)

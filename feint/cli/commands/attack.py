@@ -15,7 +15,7 @@ from feint.cli.console import progress_meter, say
     argument("output", "OUTPUT"),
     *(options.EPS, options.GENERATOR, options.TARGETS, options.LABELS, options.LABEL_BASE),
     *(argument("--method", "NAME"), options.MODELS, argument("--steps", "N", type=int)),
-    argument("--surrogate", "RUN"),
+    *(argument("--refine", "PASSES", type=int), options.TIME_LIMIT, options.CHAIN, argument("--surrogate", "RUN")),
     *options.RUNTIME,
     *(flag("--resume"), flag("--compress"), argument("--shard", "K/N")),
 )

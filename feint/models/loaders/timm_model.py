@@ -11,6 +11,7 @@ from timm.data import infer_imagenet_subset, resolve_data_config
 from torch import Tensor
 
 from feint.core.errors import FeintError, cause, suggest
+from feint.core.torch_runtime import keep_random_state
 from feint.data.classes import IMAGENET_CLASSES
 from feint.models.catalog import FILES_ONLY
 from feint.models.classifier import Origin, imagenet_names
@@ -76,8 +77,14 @@ def load(declared: UserModel) -> TorchModel:
         from .polynet import PolyNet
 
         return PolyNet(declared, file, origin)
-    network, published = _from_file(declared, name, file) if file else _from_hub(declared, name)
-    return TimmModel(declared, network, published, origin)
+    return TimmModel(declared, *open_network(declared), origin)
+
+
+@keep_random_state()
+def open_network(declared: UserModel) -> tuple[Any, Preprocessing]:
+    """As timm builds it, and with its publisher's preprocessing."""
+    name, file = find_weights(str(declared.path))
+    return _from_file(declared, name, file) if file else _from_hub(declared, name)
 
 
 def _create(declared: UserModel, name: str, **options: Any) -> Any:

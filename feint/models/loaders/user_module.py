@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from feint.core.errors import FeintError, cause
 from feint.core.user_code import load_object
 from feint.models.classifier import are_probabilities, choose_output
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
-from feint.models.torch_model import TorchModel
+from feint.models.torch_model import TorchModel, weights_digest
 
 
 class UserModule(TorchModel):
@@ -57,10 +58,32 @@ class UserModule(TorchModel):
         return tensors
 
 
+class _Live(nn.Module):
+    """Runs the caller's module in evaluation mode, where it is, and leaves it as it was."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.held = [module]  # in a list, so that it is never frozen or moved with this one
+
+    def forward(self, images: Tensor) -> Any:
+        (module,) = self.held
+        modes = [(each, each.training) for each in module.modules()]
+        try:
+            result = module.eval()(images.to(next(module.parameters(), images)))
+        finally:
+            for each, mode in modes:
+                each.training = mode
+        return tree_map_only(Tensor, lambda tensor: tensor.to(images), result)
+
+
 def load(declared: UserModel) -> TorchModel:
     found = declared.model
     if declared.path:
         found = load_object(declared.path, lambda thing: thing if isinstance(thing, nn.Module) else thing())
     if not isinstance(found, nn.Module):
         raise FeintError(f"model {declared.title} is not a torch module, a model's name or a path")
+    if declared.live:
+        model = UserModule(declared, _Live(found), Preprocessing())
+        model.weights_digest = weights_digest(found)
+        return model
     return UserModule(declared, deepcopy(found).cpu().float().eval(), Preprocessing())  # the caller's stays as it is

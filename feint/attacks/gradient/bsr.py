@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .gradient import GREY, MIFGSM
+from .fgsm import GREY, MIFGSM
 
 BLOCKS = 2
 ANGLE_SPREAD = 0.2  # radians

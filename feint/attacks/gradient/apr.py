@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from feint.attacks.base import Attack, Candidate, Example
 from feint.core.errors import FeintError
 from feint.data.budget import add_direction
 from feint.data.images import Pixels, resize
 from feint.models.autoencoder import Autoencoder, squared_error
 from feint.models.tensors import resample, to_tensor
 
-from .base import Attack, Candidate, Example
 from .sign_ascent import gradient_of, sign_ascent
 
 Objective = Callable[[Tensor], Tensor]

@@ -4,7 +4,7 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
-from .gradient import GREY, MIFGSM
+from .fgsm import GREY, MIFGSM
 
 DIVERSITY, ENLARGED = 0.5, 330 / 299
 

@@ -1,0 +1,1 @@
+"""The methods that take gradients, which need PyTorch."""
