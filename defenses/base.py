@@ -61,10 +61,10 @@ class Defense:
 
     def views(self, pixels: Pixels, name: str, seed: int = 0) -> list[Pixels]:
         """What the classifier sees. Images of one name get the same draws, clean or attacked."""
-        rng = rng_for(seed, name.encode(errors="surrogateescape"))
-        images = [pixels]
+        images, rng = [pixels], None
         for step in self.chain:
             if step.function:
+                rng = rng or rng_for(seed, name.encode(errors="surrogateescape"))
                 images = [step.function(image, rng) for image in images for _ in range(step.draws)]
         return images
 

@@ -1,4 +1,4 @@
-# Installs feint and the pinned packages of one target: cpu or gpu.
+# Installs feint and the pinned packages of one target: cpu, gpu or torch.
 set -eu
 pip install --no-cache-dir --no-deps --requirement "/dist/$1.txt" /dist/*.whl
 # What nothing runs: numpy's own tests, and ONNX Runtime's tools and C library.

@@ -9,7 +9,8 @@ from pathlib import Path
 from feint.benchmarks.scoring.cache import library_versions
 from feint.core.parallel import usable_cores
 
-PARTS = ("attacks", "peers", "training")  # in this order, since a child's peak memory starts at its parent's
+# "attacks" comes first, since a child's peak memory starts at its parent's.
+PARTS = ("attacks", "peers", "refinement", "robustness", "training")
 
 
 def main(images: str, *parts: str) -> None:
