@@ -1,6 +1,6 @@
 """The defence contract: a step changes an image before the classifier sees it, and a defence is a chain of steps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,6 +22,7 @@ class Step:
     draws: int = 1  # views that it makes of each image
     ignored: int | Literal["most common"] | None = None  # a class that is never answered
     sources: tuple[str, ...] = ()  # the models that it trained against
+    pool: tuple[Mapping[str, str], ...] = ()  # the attacks that it trained on, each as part of its stamp
     parameter: float = 0
     twin: str | None = None  # what builds its differentiable twin; without one, gradients pass straight through
     file: Path | None = None  # what it was loaded from, which a submission must carry
@@ -54,6 +55,11 @@ class Defense:
     @property
     def sources(self) -> list[str]:
         return [source for step in self.chain for source in step.sources]
+
+    def trained_on(self, stamp: Mapping[str, object]) -> bool:
+        """Whether a step has learnt to undo the attack of this stamp: a generator by its hash, or a method by name."""
+        members = (member for step in self.chain for member in step.pool)
+        return any(stamp.get(key := "sha256" if "sha256" in member else "attack") == member[key] for member in members)
 
     def check_classes(self, classes: int) -> None:
         if isinstance(self.ignored, int) and self.ignored >= classes:

@@ -13,6 +13,8 @@ from feint.core.parallel import threaded_map
 from feint.core.progress import Progress, silent
 from feint.data.folders import find_clean_images
 from feint.data.images import Pixels, read_picture
+from feint.data.label_files import read_labels
+from feint.data.labels import count_right
 from feint.models.classifier import Classifier, check_same_classes, probabilities
 
 from .base import Defense
@@ -26,6 +28,7 @@ def defend_folder(
     source: Path,
     result: Path,
     *,
+    truth: Path | None = None,
     label_base: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -35,6 +38,7 @@ def defend_folder(
     names = find_clean_images(source)
     check_destination_file(result)
     check_defender(classifiers, defense)
+    texts = read_labels(truth, names) if truth else None
     base = classifiers[0].info.competition_base if label_base is None else label_base
     earlier = result.read_bytes() if result.exists() and not overwrite else None
     if earlier is not None and earlier.count(b"\n") > sum(1 + name.count("\n") for name in names):
@@ -59,6 +63,9 @@ def defend_folder(
     if earlier not in (None, content):
         raise _differs(result)
     write_whole(result, [content], durable=True)
+    if texts and labels:
+        right = count_right(texts, list(labels), np.array([*labels.values()]) - base, classifiers[0].info)
+        log.info("Accuracy: %.1f%% (%d of %d images)", 100 * right / len(names), right, len(names))
     if len(labels) < len(names):
         unread = len(names) - len(labels)
         raise Incomplete(f"{unread} of {len(names)} images could not be read; {result} has the rest", labels)

@@ -19,6 +19,7 @@ def purifier_step(name: str, file: str | None) -> Step:
     if not path.is_file():
         raise FeintError(f"purifier file {path} does not exist")
     network = NetworkFile(path, kinds=[PURIFIER])
+    pool = [member for stage in (*network.card.get("lineage", ()), network.card) for member in stage.get("pool", ())]
     reach = max(network.card["eps"])
 
     def purify(pixels: Pixels, rng: np.random.Generator) -> Pixels:
@@ -31,6 +32,7 @@ def purifier_step(name: str, file: str | None) -> Step:
         purify,
         network.sha256,
         sources=tuple(network.sources),
+        pool=tuple(pool),
         file=path,
         twin="feint.training.purifier.twin:purifier",
     )

@@ -57,6 +57,11 @@ def attack_files(generator: str, targeted: bool) -> Files:
     return runner_files("run_attack") | {name: each.path.read_bytes() for name, each in networks.items() if each}
 
 
+def simple_attack_files(name: str) -> Files:
+    """Rivals to measure others by: `no-op` copies its input, and `noise` adds random signs."""
+    return {"run.sh": b'#!/bin/sh\ncp "$1"/*.png "$2"\n'} if name == "no-op" else runner_files("run_attack")
+
+
 def write_archive(archive: Path, track: str, images: tuple[str, str], files: Mapping[str, bytes]) -> None:
     metadata = {"type": track, "container": images[0], "container_gpu": images[1], "entry_point": "run.sh"}
     content = io.BytesIO()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from feint.attacks.clock import Clock
+from feint.attacks.noise import SignNoise
 from feint.attacks.registry import build_attack
 from feint.core.allocator import keep_buffers_in_heap
 from feint.core.errors import FeintError, Incomplete
@@ -52,7 +53,7 @@ def main(code: str, source: str, output: str, eps: str) -> None:
     started = time.monotonic()
 
     def attack(device: str) -> None:
-        generator = Generator(file, device)
+        generator = Generator(file, device) if file.exists() else SignNoise()
         targets = images / TARGETS_FILE if generator.needs_targets else None
         run = FolderRun(plan_outputs(images, Path(output), overwrite=True), parse_eps(eps), targets, stamped=False)
         if not settings:

@@ -17,7 +17,8 @@ COLUMNS = {
 LEGEND = (
     "All in %, with the 95% interval of the first. Fooled: the answer differs from the clean answer behind the "
     "same defence. By noise: the same for random signs at this eps. Error: not the true label, when clean or "
-    "attacked. Success: errors among the images first classified correctly. A mean leaves out white-box models."
+    "attacked. Success: errors among the images first classified correctly. A mean leaves out white-box models. "
+    "In pool: the purifier trained on this attack."
 )
 METRICS = {
     "detection": ("map", "mAP", "COCO's mean average precision, over IoU 0.5 to 0.95"),
@@ -136,7 +137,13 @@ def _task_figures(report: Report, attack: str) -> tuple[list[str], list[list[lis
 def _cells(row: Row, keys: list[str]) -> list[str]:
     figures = [with_interval(row), *(percent(figure(row, key)) for key in keys[1:])]
     top = f"{percent(row['top_class_share'])} {row['top_class_name']}" if row.get("top_class_name") else ""
-    return [row["defense"], row["model"], row.get("access", ""), *figures, top]
+    return [
+        row["defense"],
+        row["model"],
+        row.get("access", "") + ", in pool" * row.get("in_pool", False),
+        *figures,
+        top,
+    ]
 
 
 def warnings(report: Report) -> Iterator[str]:

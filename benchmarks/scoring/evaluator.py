@@ -67,6 +67,9 @@ class Evaluator:
             self.processes.check_alike([folders.summary(), attacks, library_versions()], "images or libraries")
         models = self.victims.finish(folders.scored, self.processes)
         results = [self._rows(each.key, each.name, d, each.access) for each in folders.attacks for d in self.defenses]
+        for rows, (attack, defense) in zip(results, product(folders.attacks, self.defenses), strict=True):
+            for row in rows if any(map(defense.trained_on, filter(None, attack.stamps))) else ():
+                row["in_pool"] = True
         controls = [
             self._rows(name, name, d, lambda _: "black-box") for name in folders.controls for d in self.defenses
         ]

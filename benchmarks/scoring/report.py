@@ -21,6 +21,7 @@ class Row(TypedDict, total=False):
     models: list[str]
     defense: str
     access: Access
+    in_pool: bool  # the defence's purifier trained on this attack
     n: int
     n_correct: int
     fooling_rate: float

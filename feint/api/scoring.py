@@ -140,6 +140,7 @@ def defend(
     *,
     models: Any = None,
     defenses: Any = DEFAULT_DEFENSE,
+    labels: PathLike | None = None,
     label_base: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -154,7 +155,8 @@ def defend(
         result: The file that gets a name,label row for each.
         models: The classifiers whose mean probability decides; by default ViT-B.
         defenses: The defences, applied in turn.
-        label_base: What the labels count from; by default as the competition counts.
+        labels: True labels or class folders, to report the accuracy on.
+        label_base: What the written labels count from; by default as the competition counts.
         seed: For everything random.
         device: Where to run.
         precision: For timm and transformers models.
@@ -164,6 +166,7 @@ def defend(
     Returns:
         Each image's label.
     """
+    from feint.core.files import lies_in
     from feint.data.classes import check_label_base
     from feint.defenses.folder import defend_folder
     from feint.defenses.registry import parse_defense
@@ -173,6 +176,16 @@ def defend(
     defense, paths = parse_defense(as_list(defenses)), (as_path(source, "source"), as_path(result, "result"))
     with needs_extra("train"):
         classifiers = load_classifiers(as_list(DEFENDED_MODEL if models is None else models), device, precision)
+    truth = optional_path(labels, "labels")
+    if truth and lies_in(paths[1], truth) and truth.is_file():
+        raise FeintError(f"{truth} is also the result file; choose another")
     return defend_folder(
-        classifiers, defense, *paths, label_base=label_base, seed=seed, overwrite=overwrite, progress=progress
+        classifiers,
+        defense,
+        *paths,
+        truth=truth,
+        label_base=label_base,
+        seed=seed,
+        overwrite=overwrite,
+        progress=progress,
     )

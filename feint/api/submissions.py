@@ -15,6 +15,7 @@ from feint.models.catalog import DEFENDED_MODEL, REFINEMENT_SOURCES
 from feint.submission.contract import SECONDS_A_BATCH, TRACKS
 
 from .arguments import PathLike, as_list
+from .rivals import pack_rivals
 from .scoring import DEFAULT_DEFENSE
 
 if TYPE_CHECKING:
@@ -134,6 +135,7 @@ def arena(
     labels: PathLike,
     out: PathLike,
     *,
+    rivals: bool = False,
     targets: PathLike | None = None,
     label_base: int | None = None,
     eps: float | str = 16,
@@ -149,7 +151,8 @@ def arena(
         submissions: Archives or folders.
         images: A folder of 299×299 images.
         labels: The organisers' CSV, or name,label rows.
-        out: The folder that gets the organisers' CSV files, the attacks' images and the logs.
+        out: The folder that gets the organisers' CSV files, a page of the results, the attacks' images and the logs.
+        rivals: Also play feint's own entries and some simple rivals, which it packs itself.
         targets: Each image's target class, if the labels' file does not hold them.
         label_base: What class numbers count from, if the data cannot tell.
         eps: The L∞ budget, in whole levels from 0 to 255.
@@ -162,6 +165,8 @@ def arena(
     Returns:
         The standings, with `ranking(track)`.
     """
+    from feint.benchmarks.reports import arena as layout
+    from feint.benchmarks.reports.writing import write_page
     from feint.data.budget import parse_eps
     from feint.submission.arena.admission import admit, check_entries, check_tracks
     from feint.submission.arena.contest import Arena
@@ -169,6 +174,7 @@ def arena(
     from feint.submission.contract import check_time_limit
     from feint.submission.sandbox.choice import check_choice, choose_sandbox
     from feint.submission.sandbox.running import Runner
+    from feint.submission.sandbox.scratch import temporary_folder
 
     paths, folder, levels = [*map(Path, submissions)], Path(out), parse_eps(eps)
     check_choice(sandbox)
@@ -176,12 +182,16 @@ def arena(
     check_entries(paths, folder, [Path(path) for path in (images, labels, targets) if path], overwrite)
     dataset = ArenaImages(Path(images), Path(labels), Path(targets) if targets else None, label_base, folder)
     with ExitStack() as stack:
+        if rivals:
+            packed = pack_rivals(stack.enter_context(temporary_folder()), time_limit, dataset.targets is not None)
+            check_entries(paths := paths + packed, folder, [], overwrite)
         entries = admit(paths, stack, lambda each: Runner(each, choose_sandbox(each, sandbox, gpu), levels, time_limit))
         check_tracks(entries, has_targets=dataset.targets is not None)
         for runner in entries.runners:
             log.info("%s runs under %s", runner.submission.name, runner.sandbox.description)
         standings = Arena(entries, dataset, folder).play(progress)
     standings.write(folder)
+    write_page(folder / "results.html", "arena.html", standings=standings, eps=levels, layout=layout)
     if shortfall := standings.shortfall():
         raise Incomplete(shortfall, standings)
     return standings

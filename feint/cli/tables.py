@@ -50,9 +50,6 @@ def print_evaluation(report: "Evaluation") -> None:
 
 
 def print_standings(standings: "Standings") -> None:
-    for track, title in (("attack", "Attacks"), ("targeted_attack", "Targeted attacks"), ("defense", "Defences")):
-        ranking, most = standings.ranking(track), standings.images * len(standings.opponents(track))
-        if ranking:
-            print(f"{title}, of {most} points")
-            for place, (name, score) in enumerate(ranking, 1):
-                print(f"{place:>4}. {score:>7} {score / most:>7.1%}  {printable(name)}")
+    from feint.benchmarks.reports.arena import rankings
+
+    print_tables(rankings(standings))

@@ -177,3 +177,17 @@ def listed_classes(values: Any, count: int, kind: str) -> list[int | str]:
     if wrong := [value for value in each if type(value) not in (int, str)]:
         raise FeintError(f"a {kind} is a class's index or name, not {wrong[0]!r}")
     return each
+
+
+def count_right(texts: LabelTexts, names: Sequence[str], predicted: Classes, model: ClassList) -> int:
+    """For answers on images that may be attacked, where a low accuracy is no sign of wrong labels."""
+    labels = resolve(texts, names, model)
+    try:
+        classes, _ = settle_classes(labels, predicted, model)
+    except FeintError:
+        if labels.orders or (len(labels.bases or ()) > 1 and not texts.competition):
+            raise FeintError(
+                f"too few answers are right to tell what the numbers in {texts.origin} mean; use class names"
+            ) from None
+        classes = labels.counted_from(target_base(texts, labels, None, model))
+    return int((classes == predicted).sum())

@@ -26,6 +26,7 @@ class Provenance(TypedDict, total=False):
     preprocessing: list[dict[str, Any]]
     own_sources: bool  # whether any was a user's module
     lineage: list[dict[str, Any]]  # the cards of the networks that it was continued from, oldest first
+    pool: list[dict[str, str]]  # a purifier's: each attack that it trained on, with a generator's hash
     photos: dict[str, int | str]
     kept_out: int  # photos held back for validation
     hardware: list[str]

@@ -78,16 +78,18 @@ class Standings:
     def opponents(self, track: str) -> list[str]:
         return self.names("attack", "targeted_attack") if track == "defense" else self.names("defense")
 
+    def points(self, name: str, opponent: str) -> int:
+        """An image that was never made, or never shown to a defence, earns nobody anything."""
+        if self.tracks[name] == "defense":
+            return self.right[opponent, name]
+        pair = name, opponent
+        return self.shown[pair] - self.right[pair] if self.tracks[name] == "attack" else self.on_target[pair]
+
     def ranking(self, track: str) -> list[tuple[str, int]]:
-        """The best first. An image that was never made, or never shown to a defence, earns nobody anything."""
-
-        def points(name: str, opponent: str) -> int:
-            if track == "defense":
-                return self.right[opponent, name]
-            pair = name, opponent
-            return self.shown[pair] - self.right[pair] if track == "attack" else self.on_target[pair]
-
-        scores = [(name, sum(points(name, other) for other in self.opponents(track))) for name in self.names(track)]
+        """The best first."""
+        scores = [
+            (name, sum(self.points(name, other) for other in self.opponents(track))) for name in self.names(track)
+        ]
         return sorted(scores, key=lambda entry: (-entry[1], entry[0]))
 
     def write(self, out: Path) -> None:

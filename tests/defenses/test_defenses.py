@@ -108,3 +108,10 @@ def test_defend_goes_on_past_a_damaged_image(colours, colour_model, tmp_path):
     with pytest.raises(feint.FeintError, match="1 of 5 images could not be read"):
         feint.defend(colours / "red", tmp_path / "r.csv", models=colour_model, defenses="none")
     assert len((tmp_path / "r.csv").read_text().splitlines()) == 4
+
+
+def test_defend_tells_the_accuracy_even_near_chance(colours, colour_model, tmp_path, caplog):
+    caplog.set_level("INFO")
+    for defense, told in (("none", "100.0% (12 of 12"), (lambda pixels: np.roll(pixels, 1, 2), "0.0% (0 of 12")):
+        feint.defend(colours, tmp_path / "r.csv", models=colour_model, defenses=defense, labels=colours, overwrite=True)
+        assert f"Accuracy: {told}" in caplog.text

@@ -54,6 +54,8 @@ def test_scores_by_hand_and_the_six_files(contest, tmp_path):
     }
     exited, wrote_nothing = standings.incidents
     assert exited == "crash, batch-1: it exited with status 1" and "6 images earn nothing" in wrote_nothing
+    page = (tmp_path / "out" / "results.html").read_text()
+    assert "33.3 (10-70)" in page and "crash, batch-1: it exited with status 1" in page
     kept = load(tmp_path / "out" / "adversarial" / "redden" / "blue10.png")
     assert linf(kept, load(tmp_path / "images" / "blue10.png")) == 16
 

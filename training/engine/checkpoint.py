@@ -44,6 +44,9 @@ class Checkpoint:
             source |= {key: public[source[key]] for key in ("name", "classes_from") if key in source}
         if used := table.get("enhance", {}).get("filter"):
             used["run"] = Path(used["run"]).name
+        for member in table.get("purify", {}).get("pool", ()):
+            member |= {key: Path(member[key]).name for key in ("generator", "folder") if key in member}
+            member |= {"models": [*map(public_name, member["models"])]} if "models" in member else {}
         eps = table.get("eps", [])
         return {
             "format": formats.CARD,

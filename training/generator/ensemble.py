@@ -14,7 +14,7 @@ from feint.models.torch_model import TorchModel
 from feint.training.engine.dataset import ImageDataset
 from feint.training.engine.settings import Settings
 
-from .losses import LogitLoss, Loss, Own
+from .losses import LogitLoss, Loss, Own, distance
 from .prototypes import fit_prototypes
 
 log = logging.getLogger(__name__)
@@ -77,6 +77,8 @@ class Ensemble:
             log.warning("the %s loss applies to none of the models, so it does nothing", name)
 
     def loss(self, model: TorchModel, clean: Tensor, adversarial: Tensor) -> Tensor:
+        if self.losses.keys() == {"pixel"}:  # it needs no model
+            return self.losses["pixel"].weight * distance(clean, adversarial).mean()
         with torch.no_grad():
             reference = model(clean)
         outputs, bundled, own = model(adversarial), clean.new_zeros(len(clean)), clean.new_zeros(len(clean))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch import Tensor
 from feint.core.cuda_graph import CudaGraph
 from feint.core.errors import FeintError
 from feint.core.torch_runtime import autocast, channels_last
+from feint.models.network_file import Provenance
 from feint.models.tensors import to_unit
 from feint.training.engine.checkpoint import Checkpoint
 from feint.training.engine.dataset import ImageDataset, augment
@@ -18,6 +20,7 @@ from feint.training.engine.parent import Parent, sources_of
 from feint.training.engine.trainer import Trainer, Validation
 from feint.training.engine.user_components import UserComponents
 from feint.training.export.importing import load_exported
+from feint.training.purifier.pool import Pool
 from feint.training.recipes.reading import Recipe
 
 from .enhance import Filter
@@ -46,13 +49,18 @@ class GeneratorTrainer(Trainer):
         if recipe.purify:
             self.network.start_idle()
         self.parts |= {"network": self.network, "optimizer": MuonAndAdam(self.network, recipe.optimizer)}
+        self.pool = None
+        if recipe.purify and recipe.purify.pool:
+            self.pool = Pool(recipe.purify.pool, photos, recipe.eps, recipe.seed)
+            self.provenance |= sources_of(self.provenance, *(cast(Provenance, stamp) for stamp in self.pool.stamps))
+            self.provenance["pool"] = [{k: s[k] for k in ("attack", "sha256") if k in s} for s in self.pool.stamps]
         self.budgets = torch.tensor(recipe.eps, dtype=torch.float32, device=device)
         self._augment = augment
         self.rounds = recipe.ensemble.rounds()
         self.passes: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {
             members: partial(self._backpropagate, members) for members in self.rounds
         }
-        users_code = own.losses or any(model.own for model in models)
+        users_code = own.losses or self.pool or any(model.own for model in models)
         if device.type == "cuda" and not users_code:  # it may wait for the GPU
             pool = torch.cuda.graph_pool_handle()
             self.passes = {members: CudaGraph(function, pool) for members, function in self.passes.items()}
@@ -94,17 +102,29 @@ class GeneratorTrainer(Trainer):
     def _backpropagate(self, members: tuple[int, ...], batch: Tensor) -> Tensor:
         clean = self._augment(batch)
         eps = self.budgets[torch.randint(len(self.budgets), (len(clean),), device=self.device)]
-        clean, adversarial = self._perturb(clean, *self._inputs(members[0], clean, eps))
+        clean, adversarial = self._perturb(*self._inputs(members[0], clean, eps))
         gradient, losses = self.ensemble.gradient(members, clean, adversarial)
         adversarial.backward(gradient)
         return losses
 
-    def _inputs(self, member: int, clean: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
-        """A purifier gets attacked images, and is not told the attack's budget."""
-        if not self.recipe.purify:
-            return clean, eps
-        attacked = self.recipe.purify.attack(self.ensemble.models[member], clean, eps)
-        return attacked, torch.full_like(eps, max(self.recipe.eps))
+    def _inputs(self, member: int, clean: Tensor, eps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The clean images, the network's input, and its eps. A purifier is not told the attack's budget."""
+        if not (purify := self.recipe.purify):
+            return clean, clean, eps
+        model, reach = self.ensemble.models[member], torch.full_like(eps, max(self.recipe.eps))
+        if not self.pool:
+            return clean, purify.attack(model, clean, eps), reach
+        shares = torch.tensor([*(each.share for each in purify.pool), purify.fresh])
+        pairs = []
+        for image, budget, drawn in zip(clean, eps, torch.multinomial(shares, len(clean), True).tolist(), strict=True):
+            if drawn == len(purify.pool):
+                pairs.append((image, purify.attack(model, image[None], budget)[0]))
+            else:
+                pairs.append(
+                    (image, image) if torch.rand(()) < purify.clean else self.pool.draws[drawn](image, int(budget))
+                )
+        targets, attacked = map(torch.stack, zip(*pairs, strict=True))
+        return targets, attacked, reach
 
     def _perturb(self, clean: Tensor, images: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
         """What the models see of the clean images, and of `images` after the network has changed them."""
@@ -121,10 +141,10 @@ class GeneratorTrainer(Trainer):
 
     def validate(self, batch: Tensor) -> Validation:
         """At the largest eps, rounded to levels, and without robust-enhance."""
-        clean, stages = to_unit(batch), []
-        for images in clean.split(VALIDATED_AT_ONCE):
-            inputs, eps = self._inputs(0, images, images.new_full((len(images),), max(self.recipe.eps)))
+        stages = []
+        for images in to_unit(batch).split(VALIDATED_AT_ONCE):
+            clean, inputs, eps = self._inputs(0, images, images.new_full((len(images),), max(self.recipe.eps)))
             with torch.no_grad():
-                stages.append((inputs, (255 * self._apply(self.network, inputs, eps)).round() / 255))
-        inputs, outputs = map(torch.cat, zip(*stages, strict=True))
+                stages.append((clean, inputs, (255 * self._apply(self.network, inputs, eps)).round() / 255))
+        clean, inputs, outputs = map(torch.cat, zip(*stages, strict=True))
         return Validation.of_change(self.ensemble.fooled(clean, outputs), inputs, outputs, max(self.recipe.eps))

@@ -1,8 +1,8 @@
-"""The attacks that a purifier learns to undo, made afresh in every step."""
+"""The attacks that a purifier learns to undo."""
 
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from feint.attacks.gradient.sign_ascent import gradient_of, sign_ascent
@@ -11,7 +11,23 @@ from feint.training.engine.settings import Probability, Settings
 from feint.training.generator.enhance import chance, uniform
 
 
+class Member(Settings):
+    """One attack of the pool: a method with its options, or a folder that any tool made from the training photos."""
+
+    method: str = "generator"
+    generator: str | None = None
+    models: list[str] | None = None
+    steps: PositiveInt | None = None
+    refine: PositiveInt | None = None
+    targeted: bool = False
+    photos: PositiveInt | None = None  # attack this many once, and not each image afresh
+    folder: str | None = None
+    share: PositiveFloat = 1.0
+
+
 class Purify(Settings):
+    pool: list[Member] = []
+    fresh: NonNegativeFloat = 1.0  # the share of the attack that the next two keys describe, beside the pool's
     steps: PositiveInt = 1
     smooth: Probability = 0.6  # coarser gradients stand in for attacks built to transfer
     clean: Probability = 0.15  # images left as they are, so that it learns to leave them

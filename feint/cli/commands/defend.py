@@ -12,7 +12,7 @@ from feint.cli.console import progress_meter, say
     [feint.defend],
     argument("source", "INPUT"),
     argument("result", "RESULT.csv"),
-    *(options.MODELS, options.CHAIN, options.LABEL_BASE, *options.RUNTIME),
+    *(options.MODELS, options.CHAIN, options.LABELS, options.LABEL_BASE, *options.RUNTIME),
 )
 def run(**typed: Any) -> None:
     with progress_meter() as meter:
