@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -41,7 +41,9 @@ class AttackReport:
     failed: dict[str, str] = field(default_factory=dict)  # the error for each input name
 
 
-def _attack_folder(attack: Attack, run: "FolderRun", classes: Mapping[str, Mapping[str, int]]) -> AttackReport:
+def _attack_folder(
+    attack: Attack, run: "FolderRun", classes: Mapping[str, Mapping[str, int]], until: Callable[[], bool]
+) -> AttackReport:
     """One image's failure stops no other, unless it is in writing. `classes` go by the input's names."""
     started, plan, output, eps = time.time(), run.plan, run.plan.output, run.eps
 
@@ -61,6 +63,8 @@ def _attack_folder(attack: Attack, run: "FolderRun", classes: Mapping[str, Mappi
         return _Task(picture, Example(picture.pixels, **known), stamp)
 
     def finish(batch: list[str]) -> list[_Outcome]:
+        if until() and all((output / name).exists() for name in batch):
+            return ["written"] * len(batch)
         try:
             found = {name: read(name) for name in batch}
             tasks = {name: task for name, task in found.items() if isinstance(task, _Task)}
@@ -111,13 +115,14 @@ class FolderRun:
     def count(self) -> int:
         return len(self.plan.names)
 
-    def __call__(self, attack: Attack) -> AttackReport:
+    def __call__(self, attack: Attack, until: Callable[[], bool] = lambda: False) -> AttackReport:
+        """Once `until` is true, the other images keep their drafts."""
         attack.check_inputs(bool(self.targets), bool(self.labels))
         # Of every shard's images, so that all shards read the numbers alike.
         targets = self.targets and targets_from_file(attack, self.targets, self.plan.inputs, self.label_base)
         labels = self.labels and labels_from_file(attack, self.labels, self.plan, self.label_base)
         return _attack_folder(
-            attack, self, {key: found for key, found in {"target": targets, "label": labels}.items() if found}
+            attack, self, {key: found for key, found in {"target": targets, "label": labels}.items() if found}, until
         )
 
     def draft(self, attack: Attack) -> AttackReport:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from feint.attacks.base import Attack
 from feint.attacks.clock import Clock
-from feint.core.errors import Incomplete
+from feint.core.errors import FeintError, Incomplete
 from feint.data.classes import IMAGENET_CLASSES
 from feint.models.catalog import REFINEMENT_SOURCES
 
@@ -66,21 +66,27 @@ def within_time(
     run: FolderRun | MemoryRun,
     load: Callable[[], Any],
     generator: str | Path | None,
-    imagenet: bool = True,
+    own_models: bool = False,
 ) -> Any:
     """Make the one-pass result for every image first, and then replace it with what there is time to refine.
 
-    `imagenet` says that any targets are known to be ImageNet's classes, which the shipped generator can aim at.
+    A user's `own_models` are loaded before that, so that a mistake in them replaces no earlier output.
     """
+    attack = load() if own_models and clock.left > LOADING_SECONDS else None
+    aimed = run.targets is not None
+    if own_models and aimed and not (attack or generator):
+        raise FeintError(f"{clock.seconds:g} s leaves no time to load the models that know the targets' classes")
+    if attack and aimed and not attack.one_pass(aimed):  # no generator can aim at these classes
+        clock.images = run.count
+        return run(attack.timed(clock))
     started, result = time.monotonic(), None
-    shipped = "targeted" if run.targets is not None and imagenet else "default"
     try:
-        result = run.draft(load_generator(generator or shipped, "cpu"))
+        result = run.draft(load_generator(generator or ("targeted" if aimed else "default"), "cpu"))
     except Incomplete:  # the other images are still worth refining
         if clock.left < LOADING_SECONDS:
             raise
     clock.images, clock.overhead = run.count, 1.5 * (time.monotonic() - started) / max(1, run.count)
-    if result is None or clock.left > LOADING_SECONDS:
-        return run(load().timed(clock))
+    if result is None or clock.left > (0 if attack else LOADING_SECONDS):
+        return run((attack or load()).timed(clock), until=clock.is_out)
     log.warning("%g s leaves no time to refine, so these are the one-pass results", clock.seconds)
     return result

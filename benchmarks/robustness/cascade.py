@@ -85,4 +85,5 @@ class Cascade:
     def _square(self, cases: Sequence[Case], eps: int, queries: int) -> None:
         blind = replace(self.victim, seed=self.victim.seed + 1)  # an attacker does not know a random defence's draws
         examples = [Example(case.pixels, label=case.label) for case in cases]
-        self.submit(cases, square_search(blind, examples, eps, queries, self.victim.seed), eps, "square")
+        grey = self.victim.classifiers[0].info.facts["preprocessing"].get("grey", False)
+        self.submit(cases, square_search(blind, examples, eps, queries, self.victim.seed, grey), eps, "square")

@@ -52,6 +52,7 @@ class Robustness:
     cache: Cache
     progress: Progress
     digests: dict[str, str] = field(default_factory=dict)  # of the images that could be read
+    passing: list[bytes] = field(default_factory=list)  # keys of verdicts on a user's code, kept only until the end
     unreadable: set[str] = field(default_factory=set)
     verdicts: dict[tuple[str, str], dict[str, Verdict]] = field(default_factory=dict)  # by model and defence
 
@@ -71,7 +72,8 @@ class Robustness:
             )
         curves, results = list[Curve](), list[Point]()
         for turn, victim in enumerate(victims):
-            info, (cascade, notes) = victim.classifiers[0].info, self._cascade(victim)
+            info = victim.classifiers[0].info
+            cascade, notes = self._cascade(victim)
             found = self.verdicts[info.name, victim.defense.name] = {}
             for batch in self._batches(2 * info.batch_size):
                 self.progress(turn * len(self.digests) + len(found), len(victims) * len(self.digests), "evaluating")
@@ -85,13 +87,14 @@ class Robustness:
                     "model": info.name,
                     "defense": victim.defense.name,
                     "attacks": cascade.attacks,
-                    "gradient_masked": any("is masked" in note for note in notes),
+                    "gradient_masked": bool(notes) and notes != [NO_GRADIENT],
                     "notes": notes,
                     "weakest_classes": weakest_classes(info, verdicts, self.budgets),
                 }
             )
             results += [point(curves[-1], verdicts, eps) for eps in self.budgets]
         self.progress(total := len(victims) * len(self.digests), total, "evaluating")
+        self.cache.forget(self.passing)
         digest = sha256("".join(self.digests.values()).encode()).hexdigest()
         return {
             "feint_evaluate": formats.EVALUATION,
@@ -133,12 +136,12 @@ class Robustness:
         settled = truth.settle(list(self.digests), model.info, np.array(answers))
         if settled.refusal:
             raise FeintError(settled.refusal)
-        return {} if settled.labels is None else dict(
-            zip(self.digests, settled.labels.tolist(), strict=True)
-        ), settled.base
+        labels = {} if settled.labels is None else dict(zip(self.digests, settled.labels.tolist(), strict=True))
+        return labels, settled.base
 
     def _cascade(self, victim: Victim) -> tuple[Cascade, list[str]]:
-        (model,), white_box, notes = victim.classifiers, None, [NO_GRADIENT]
+        (model,) = victim.classifiers
+        white_box, notes = None, [NO_GRADIENT]
         if model.info.origin != "onnx":
             from feint.models.torch_model import TorchModel
 
@@ -150,11 +153,8 @@ class Robustness:
         return Cascade(victim, self.budgets, self.queries, white_box if white_box and white_box.works else None), notes
 
     def _judge(self, cascade: Cascade, batch: dict[str, Picture], labels: dict[str, int]) -> dict[str, Verdict]:
-        victim, info, shown = (
-            cascade.victim,
-            cascade.victim.classifiers[0].info,
-            thumbnails.evenly_spaced(list(self.digests)),
-        )
+        victim, shown = cascade.victim, thumbnails.evenly_spaced(list(self.digests))
+        info = victim.classifiers[0].info
         scores = victim.scores([each.pixels for each in batch.values()], [*map(output_name, batch)])
         settings = (
             info.facts,
@@ -172,6 +172,8 @@ class Robustness:
             )
             for name, row in zip(batch, scores, strict=True)
         }
+        if not info.cacheable or victim.defense.key is None:
+            self.passing += keys.values()
         known = self.cache.get(keys.values())
         verdicts = {name: Verdict(*json.loads(known[key])) for name, key in keys.items() if key in known}
         cases = {}

@@ -33,7 +33,9 @@ class WhiteBox:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def attack(self, cases: Sequence["Case"], cascade: "Cascade") -> None:
-        for indices, clean in alike_batches([case.pixels for case in cases], self.model.device):
+        for indices, clean in alike_batches(
+            [case.pixels for case in cases], self.model.device, self.model.preprocessing.grey
+        ):
             batch = [cases[index] for index in indices]
             search = AutoPGD(
                 [self.model], self.twin, clean, [rng_for(self.seed, case.pixels) for case in batch], self.steps

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from statistics import mode
@@ -32,9 +33,16 @@ class Entry:
     stamp: Stamp | None = None
 
 
+def _tells_sources(stamp: Stamp | None) -> bool:
+    """A user's own attack could have used any model."""
+    return stamp is not None and bool(stamp.get("declared") or not stamp.get("own_code"))
+
+
 class AttackFolder:
-    def __init__(self, source: ImageSource, name: str, clean_names: list[str], eps: int | None) -> None:
-        self.source, self.name = source, name
+    def __init__(
+        self, source: ImageSource, name: str, clean_names: list[str], eps: int | None, made_on: Sequence[str] = ()
+    ) -> None:
+        self.source, self.name, self.made_on = source, name, made_on
         self.key = ("folder", name)  # for its predictions, even if it is named "clean"
         wanted = set(map(output_name, clean_names))
         # Some tools keep the extension, and some add .png to it.
@@ -74,7 +82,13 @@ class AttackFolder:
         largest, eps = linf(picture.pixels, clean), self.budgets[name]
         pixels = picture.pixels if largest <= eps else project(clean, picture.pixels, eps)
         squares = (np.square(band, dtype=np.uint16).sum(dtype=np.int64) for band in distances(pixels, clean))
-        return Entry(pixels, "", largest, float(sum(squares)), picture.digest(), self.source.stamp(file))
+        return Entry(pixels, "", largest, float(sum(squares)), picture.digest(), self._stamp(file))
+
+    def _stamp(self, file: str) -> Stamp | None:
+        stamp = self.source.stamp(file)
+        if self.made_on and not _tells_sources(stamp):
+            return (stamp or {"attack": "unknown"}) | {"sources": [*self.made_on], "declared": True}
+        return stamp
 
     def record(self, name: str, entry: Entry) -> None:
         if entry.pixels is None:
@@ -96,13 +110,15 @@ class AttackFolder:
         stamps = [stamp for stamp in self.stamps if stamp]
         if any(model.facts["sha256"] in stamp.get("weights", ()) for stamp in stamps):
             return "white-box"
+        if model.name in self.made_on and any(stamp.get("declared") for stamp in stamps):
+            return "white-box"
         if any(is_among(model.name, stamp.get("sources", ())) for stamp in stamps):
             # Users' modules and files often share a name, and their weights would have matched.
             return "unknown" if model.origin in ("module", "file") else "white-box"
         # A user's model may be a source in another form: an export of theirs, or of an ImageNet model.
         may_be_hub_model = model.origin != "hub" and model.imagenet_sized
         in_disguise = any(s.get("own_sources") or (may_be_hub_model and s.get("sources")) for s in stamps)
-        return "unknown" if in_disguise or not stamps or None in self.stamps else "black-box"
+        return "unknown" if in_disguise or not stamps or not all(map(_tells_sources, self.stamps)) else "black-box"
 
     def summary(self) -> AttackSummary:
         sums = self.sums

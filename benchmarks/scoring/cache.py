@@ -56,6 +56,9 @@ class Cache:
     def put(self, entries: dict[bytes, bytes]) -> None:
         self._run("INSERT OR REPLACE INTO predictions VALUES (?, ?)", entries.items())
 
+    def forget(self, keys: Iterable[bytes]) -> None:
+        self._run("DELETE FROM predictions WHERE key = ?", [(key,) for key in keys])
+
     def close(self) -> None:
         if self.database:
             self.database.close()

@@ -41,17 +41,17 @@ class ScoredFolders:
     control: bool
     gallery_wanted: bool = False
     titles: Sequence[str] = ()  # of the folders; by default their names
+    made_on: Sequence[str] = ()  # the models behind images that have no stamp
     scored: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     pictures: dict[tuple[AttackFolder, int], list[Pixels]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = list(self.clean.names(skip=self.folders).values())
-        titles = [*self.titles] or [each.folder.absolute().name if each.folder else each.title for each in self.folders]
-        titles = titles if len(set(titles)) == len(titles) else [each.title for each in self.folders]
+        titles = [*self.titles] or _titles(self.folders)
         check_distinct("adversarial folder", titles)
         self.attacks = [
-            AttackFolder(each, title, self.names, self._eps(each))
+            AttackFolder(each, title, self.names, self._eps(each), self.made_on)
             for each, title in zip(self.folders, titles, strict=True)
         ]
         self.controls = _controls(self.attacks) if self.control else {}
@@ -105,6 +105,14 @@ class ScoredFolders:
                 )
         self.digest.update(sample.digest.encode())
         self.scored.append(sample.name)
+
+
+def _titles(sources: Sequence[ImageSource]) -> list[str]:
+    """As little of each path as tells them apart, since reports travel."""
+    paths = [each.folder.absolute().parts if each.folder else (each.title,) for each in sources]
+    depths = range(1, max(map(len, paths), default=1) + 1)
+    depth = next((depth for depth in depths if len({path[-depth:] for path in paths}) == len(paths)), 1)
+    return ["/".join(path[-depth:]) for path in paths]
 
 
 def _controls(attacks: Sequence[AttackFolder]) -> dict[str, dict[str, int]]:

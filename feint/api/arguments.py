@@ -1,6 +1,7 @@
 """The forms that the API's arguments take."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,13 @@ def optional_path(value: Any, name: str) -> Path | None:
     return None if value is None else as_path(value, name)
 
 
-def sized_for(models: Any, tensor_size: tuple[int, int] | None) -> list[UserModel]:
+def unsized(models: Iterable[Any]) -> list[UserModel]:
+    return [each for each in map(declare, models) if each.kind == "module" and not each.size]
+
+
+def sized_for(models: Any, tensor_sizes: set[tuple[int, int]]) -> list[UserModel]:
     """A module that declares no size gets tensors at their own, as it does in its owner's code."""
     declared = [declare(spec) for spec in as_list(models)]
-    return [replace(each, size=each.size or tensor_size) if each.kind == "module" else each for each in declared]
+    if (modules := unsized(declared)) and len(tensor_sizes) > 1:
+        raise FeintError(f"the tensors differ in size, so give {modules[0].title} as feint.UserModel(model, size=...)")
+    return [replace(each, size=min(tensor_sizes, default=None)) if each in modules else each for each in declared]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from feint.attacks.registry import build_attack
 from feint.core.errors import FeintError
 from feint.core.progress import Progress, silent
 
-from .arguments import PathLike, as_list, as_path, optional_path, sized_for
+from .arguments import PathLike, as_list, as_path, optional_path, sized_for, unsized
 
 if TYPE_CHECKING:
     from feint.attacks.base import Attack
@@ -20,7 +22,7 @@ def attack(
     output: PathLike | None = None,
     *,
     eps: float | str = 16,
-    method: str | Attack = "generator",
+    method: str | Attack | Callable[..., Any] = "generator",
     time_limit: float | None = None,
     targets: Any = None,
     labels: Any = None,
@@ -39,7 +41,8 @@ def attack(
             list of those, or a `DataLoader`.
         output: The folder that gets a PNG for each, under the same stem. In Python, leave it out for images.
         eps: The L∞ budget, in whole levels from 0 to 255.
-        method: One of `feint list methods`. In Python also what `load_attack` returned.
+        method: One of `feint list methods`, or your own as FILE.py:NAME. In Python also a function, or what
+            `load_attack` returned.
         time_limit: Refine for as long as this many seconds allow, for all the images and with start-up included.
         targets: A CSV file with the class to aim each image at. In Python, for images: one class for all or one for
             each, as an index from 0 or a name.
@@ -76,7 +79,8 @@ def attack(
             raise FeintError("shard and label_base are for folders")
         run = MemoryRun(source, levels, targets, labels)
         if options.get("models") is not None:
-            options["models"] = sized_for(options["models"], run.held.tensor_size)
+            options["models"] = sized_for(options["models"], run.held.tensor_sizes)
+        _check_sized(method, run.held.tensor_sizes)
     else:
         plan = plan_outputs(as_path(source, "source"), as_path(output, "output"), overwrite, share)
         files = optional_path(targets, "a folder's targets"), optional_path(labels, "a folder's labels")
@@ -85,31 +89,35 @@ def attack(
         return run(_loaded(method, options, targets is not None))
     if getattr(method, "name", method) != "refine":
         raise FeintError("--time-limit is for refinement; leave out --method")
-    return within_time(
-        clock,
-        run,
-        lambda: _loaded(method, options, targets is not None),
-        options.get("generator"),
-        options.get("models") is None,
-    )
+    load = partial(_loaded, method, options, targets is not None)
+    own_models = options.get("models") is not None or not isinstance(method, str)
+    return within_time(clock, run, load, options.get("generator"), own_models)
 
 
-def _loaded(method: object, options: dict[str, Any], aimed: bool) -> Attack:
+def _check_sized(method: Any, tensor_sizes: set[tuple[int, int]]) -> None:
+    """A loaded attack has settled its modules' size before it sees any tensor."""
+    from feint.data.images import SIDE
+
+    built_from = getattr(method, "built_from", None)
+    given = built_from[1] if built_from else {}
+    if tensor_sizes - {(SIDE, SIDE)} and (names := [each.title for each in unsized(given.get("models", ()))]):
+        raise FeintError(f"this attack was loaded for {SIDE} px; load it with feint.UserModel({names[0]}, size=...)")
+
+
+def _loaded(method: Any, options: dict[str, Any], aimed: bool) -> Attack:
     from feint.attacks.base import Attack
 
     if method == "generator" and aimed:
         options = options | {"generator": options.get("generator") or "targeted"}
-    if isinstance(method, str):
+    if not isinstance(method, Attack):
         method = load_attack(method, **options)
-    elif not isinstance(method, Attack):
-        raise FeintError(f"method must be a name or what load_attack returned, not {type(method).__name__}")
     elif extra := [key for key, value in options.items() if value not in (None, "auto")]:
         raise FeintError(f"a loaded attack takes no more options: {', '.join(extra)}")
     return method
 
 
 def load_attack(
-    method: str = "generator",
+    method: str | Callable[..., Any] = "generator",
     *,
     generator: PathLike | None = None,
     models: Any = None,
@@ -125,7 +133,7 @@ def load_attack(
     """Load an attack once, to pass to `attack` as its `method` many times.
 
     Args:
-        method: One of `feint list methods`.
+        method: One of `feint list methods`, or your own as FILE.py:NAME. In Python also a function.
         generator: A shipped generator's name, or an exported file.
         models: The models that a gradient method attacks: timm or transformers names, or your own files. In Python
             also torch modules and `UserModel`s.

@@ -73,8 +73,8 @@ def evaluate(
     from feint.models.registry import load_classifiers
 
     budgets = sorted({parse_eps(each) for each in as_list(eps.tolist() if hasattr(eps, "tolist") else eps)})
-    if not budgets or steps < 1 or queries < 0:
-        raise FeintError("evaluate needs at least one eps, steps of 1 or more, and queries of 0 or more")
+    if not (budgets and type(steps) is type(queries) is int and steps >= 1 and queries >= 0):
+        raise FeintError("evaluate needs at least one eps, and whole numbers: steps of 1 or more, queries of 0 or more")
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise FeintError(f"--min-accuracy is a fraction from 0 to 1, not {min_accuracy:g}")
     chains = [parse_defense(spec) for spec in as_list(defenses)]
@@ -85,7 +85,7 @@ def evaluate(
     files = ReportFiles(optional_path(json, "json"), None, optional_path(html, "html"))
     files.check(truth.files, overwrite)
     with needs_extra("train"), closing(Cache(default_cache() if cache else None)) as kept:
-        classifiers = load_classifiers(sized_for(models, source.tensor_size), device, precision)
+        classifiers = load_classifiers(sized_for(models, source.tensor_sizes), device, precision)
         truth.check([model.info for model in classifiers], source.folder)
         run = Robustness(source, names, budgets, steps, queries, seed, kept, progress)
         report = run.evaluate(classifiers, chains, truth)

@@ -12,6 +12,7 @@ from feint.benchmarks.tasks import TASKS
 from feint.core.errors import FeintError, check_distinct, needs_extra, suggest
 from feint.core.progress import Progress, silent
 from feint.models.catalog import DEFENDED_MODEL, HELD_OUT
+from feint.models.declaration import declare
 
 from .arguments import PathLike, as_list, as_path, optional_path, sized_for
 
@@ -31,6 +32,7 @@ def score(
     defenses: Any = "none",
     labels: Any = None,
     targets: Any = None,
+    made_on: Any = (),
     label_base: int | None = None,
     eps: float | str | None = None,
     seed: int = 0,
@@ -56,6 +58,7 @@ def score(
         labels: True labels or class folders; for other tasks, boxes or masks. In Python, for images in memory: an
             index from 0 or a name for each.
         targets: A CSV file with the class that each image was aimed at. In Python, as for `labels`.
+        made_on: The models that images with no stamp were made on, so that their cells are marked white-box.
         label_base: What class numbers count from, if the data cannot tell.
         eps: The L∞ budget. By default each image's own, from its stamp, or else 16.
         seed: For everything random.
@@ -87,9 +90,15 @@ def score(
         raise FeintError(f"no task '{task}'; {suggest(task, ['classification', *TASKS])}")
     chains = [parse_defense(spec) for spec in as_list(defenses)]
     check_distinct("defence", [chain.name for chain in chains])
-    source = open_source(clean, "clean")
+    source = open_source(clean, "clean", paired=True)
     folders = ScoredFolders(
-        source, _attacked(adversarial), None if eps is None else parse_eps(eps), seed, control, bool(html)
+        source,
+        _attacked(adversarial),
+        None if eps is None else parse_eps(eps),
+        seed,
+        control,
+        bool(html),
+        made_on=[declare(spec).title for spec in as_list(made_on)],
     )
     files = ReportFiles(optional_path(json, "json"), optional_path(csv, "csv"), optional_path(html, "html"))
     files.check([Path(each) for each in (labels, targets) if isinstance(each, str | os.PathLike)], overwrite)
@@ -100,7 +109,7 @@ def score(
         if task == "classification":
             truth = TruthFiles.of(source, labels, targets, label_base, folders.names)
             classifiers = load_classifiers(
-                sized_for(HELD_OUT if models is None else models, source.tensor_size), device, precision
+                sized_for(HELD_OUT if models is None else models, source.tensor_sizes), device, precision
             )
             truth.check([model.info for model in classifiers], source.folder)
             kept = stack.enter_context(closing(Cache(default_cache() if cache else None)))
@@ -129,9 +138,9 @@ def _attacked(adversarial: Any) -> list[ImageSource]:
     from feint.data.sources import open_source
 
     if isinstance(adversarial, Mapping):
-        return [open_source(images, str(name)) for name, images in adversarial.items()]
+        return [open_source(images, str(name), paired=True) for name, images in adversarial.items()]
     folders = isinstance(adversarial, list | tuple) and all(isinstance(each, str | os.PathLike) for each in adversarial)
-    return [open_source(each, "adversarial") for each in (adversarial if folders else [adversarial])]
+    return [open_source(each, "adversarial", paired=True) for each in (adversarial if folders else [adversarial])]
 
 
 def defend(

@@ -24,6 +24,9 @@ class Clock:
         """The seconds that are free for passes."""
         return self.deadline - time.monotonic() - self.images * self.overhead
 
+    def is_out(self) -> bool:
+        return self.left <= 2 * self.slowest_pass
+
     def passes(self, images: int) -> Iterator[float]:
         """Before each pass that a batch has time for, the share of its time that has gone."""
         allowed = max(self.left * images / max(images, self.images), FEWEST_PASSES * self.slowest_pass)

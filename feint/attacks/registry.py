@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from feint.core.errors import FeintError, needs_extra, suggest
+from feint.core.user_code import names_code
 
 if TYPE_CHECKING:
     from .base import Attack
@@ -25,15 +27,17 @@ METHODS = {
     "square": ("feint.attacks.square:Square", "a random search that needs only the model's scores"),
     "apr": ("feint.training.apr.surrogates:load_attack", "sign steps on an autoencoder, with no classifier"),
 }
+USER_ATTACK = "feint.attacks.user_attack:UserAttack"
 COMMON = ("seed", "device")  # any method may be given these, and one that has no use for them ignores them
 
 
-def build_attack(method: str, **options: Any) -> Attack:
-    """An option that is None is left at the method's default."""
-    if method not in METHODS:
+def build_attack(method: Any, **options: Any) -> Attack:
+    """An option that is None is left at the method's default. What is not a method's name is a user's attack."""
+    own = not isinstance(method, str) or names_code(method)
+    if not own and method not in METHODS:
         raise FeintError(f"no method '{method}'; {suggest(method, METHODS)}")
     with needs_extra("train"):
-        build = resolve_name(METHODS[method][0])
+        build = partial(resolve_name(USER_ATTACK), method) if own else resolve_name(METHODS[method][0])
         taken = inspect.signature(build).parameters
         given = {key: value for key, value in options.items() if value is not None}
         if unused := [key for key in given if key not in (*taken, *COMMON)]:

@@ -25,9 +25,9 @@ HALVINGS = (10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000)  # queries after whi
 class _Search:
     """One image's state. Every value is at one end of its budget, and a square of them is drawn anew."""
 
-    def __init__(self, clean: Pixels, eps: int, rng: np.random.Generator, queries: int) -> None:
+    def __init__(self, clean: Pixels, eps: int, rng: np.random.Generator, queries: int, keep_grey: bool) -> None:
         height, width = clean.shape[:2]
-        channels = 1 if is_grey(clean) else 3
+        channels = 1 if keep_grey and is_grey(clean) else 3
         self.ends = clean - np.minimum(clean, eps), clean + np.minimum(255 - clean, eps)
         self.image: Pixels = np.where(rng.random((1, width, channels)) < 0.5, *self.ends)  # vertical stripes
         self.places, self.signs = rng.random((queries, 2)), rng.random((queries, channels)) < 0.5
@@ -47,9 +47,11 @@ class _Search:
         self.image[self.window] = self.before
 
 
-def square_search(victim: Victim, examples: Sequence[Example], eps: int, queries: int, seed: int) -> list[Pixels]:
+def square_search(
+    victim: Victim, examples: Sequence[Example], eps: int, queries: int, seed: int, keep_grey: bool = True
+) -> list[Pixels]:
     """Each example has a label or a target. Its search ends as soon as it succeeds."""
-    searches = [_Search(each.pixels, eps, rng_for(seed, each.pixels), queries) for each in examples]
+    searches = [_Search(each.pixels, eps, rng_for(seed, each.pixels), queries, keep_grey) for each in examples]
     classes = np.array([each.label if each.target is None else each.target for each in examples])
     signs = np.array([1 if each.target is None else -1 for each in examples])
 

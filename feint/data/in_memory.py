@@ -1,7 +1,7 @@
 """Images as Python code holds them: PIL images, arrays, tensors and data loaders."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from .images import Picture, Pixels
 
 Restore = Callable[[Iterator[Pixels]], Any]
 
+BATCH_KEYS = (("pixel_values", "image", "images", "img"), ("labels", "label", "target"))
+
 
 @dataclass
 class HeldImages:
@@ -21,7 +23,8 @@ class HeldImages:
 
     pixels: list[Pixels] = field(default_factory=list)
     labels: list[Any] | None = None  # a data loader's
-    tensor_size: tuple[int, int] | None = None  # the height and width, if they came as tensors
+    tensor_sizes: set[tuple[int, int]] = field(default_factory=set)  # the heights and widths of any tensors
+    shuffled: bool = False
     restore: Restore = list
 
     @classmethod
@@ -45,8 +48,7 @@ class HeldImages:
         if torch and isinstance(images, torch.Tensor):
             return self._take_tensor(images)
         if torch and isinstance(images, torch.utils.data.DataLoader):
-            batches = [self._take_batch(batch) for batch in images]
-            return lambda results: torch.cat([restore(results) for restore in batches])
+            return self._take_loader(images)
         kinds = "a folder, PIL images, uint8 arrays, float tensors or a DataLoader"
         raise FeintError(f"images must be {kinds}, not {type(images).__name__}")
 
@@ -84,7 +86,8 @@ class HeldImages:
                 f"a tensor must hold floats from 0 to 1, and this one has {images.dtype} from {images.min():.3g} to "
                 f"{images.max():.3g}; pass it unnormalised, and give the model's mean and std to feint.UserModel"
             )
-        levels, self.tensor_size = scaled.round(), (images.shape[-2], images.shape[-1])
+        levels = scaled.round()
+        self.tensor_sizes.add((images.shape[-2], images.shape[-1]))
         bytes_ = levels.byte().movedim(-3, -1).expand(*images.shape[:-3], -1, -1, 3)
         restore_array = self._take_array(bytes_.contiguous().cpu().numpy())
 
@@ -93,14 +96,37 @@ class HeldImages:
             # What lay between two levels keeps its fraction, so that the budget holds against the tensor itself.
             fraction = (scaled - levels).where((scaled - levels).abs() > 1e-3, 0)
             exact = (found[..., : images.shape[-3], :, :] + fraction).clamp(0, 255) / (255 / top)
-            return exact.to(images.dtype).contiguous()
+            result = exact.to(images.dtype)
+            if images.dtype in (torch.float16, torch.bfloat16):  # their rounding may lead away from the image
+                beyond = (result.float() - images).abs() > (exact - images).abs()
+                result = result.nextafter(images).where(beyond, result)
+            return result.contiguous()
+
+        return restore
+
+    def _take_loader(self, loader: Any) -> Restore:
+        import torch
+
+        ordered = getattr(loader.batch_sampler, "sampler", loader.sampler)
+        self.shuffled |= "Random" in type(ordered).__name__ or getattr(ordered, "shuffle", False)
+        batches = [self._take_batch(batch) for batch in loader]
+
+        def restore(results: Iterator[Pixels]) -> Any:
+            parts = [restore_batch(results) for restore_batch in batches]
+            images = [image for part in parts for image in (part if getattr(part, "ndim", 4) == 4 else [part])]
+            return torch.stack(images) if len(self.tensor_sizes) == 1 else images
 
         return restore
 
     def _take_batch(self, batch: Any) -> Restore:
         """A loader gives images, or images and their labels."""
+        if isinstance(batch, Mapping):
+            keys = [key for names in BATCH_KEYS for key in names if key in batch]
+            if not keys or keys[0] not in BATCH_KEYS[0]:
+                raise FeintError(f"a batch has the keys {', '.join(map(str, batch))}; collate it to (images, labels)")
+            batch = [batch[key] for key in keys]
         images, *rest = batch if isinstance(batch, list | tuple) else [batch]
         if rest:
             self.labels = self.labels or []
-            self.labels += rest[0].tolist() if hasattr(rest[0], "tolist") else rest[0]
+            self.labels += np.ravel(rest[0].tolist() if hasattr(rest[0], "tolist") else rest[0]).tolist()
         return self._take(images)

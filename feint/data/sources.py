@@ -18,7 +18,7 @@ from .png import Stamp, read_stamp
 class ImageSource(Protocol):
     title: str
     folder: Path | None
-    tensor_size: tuple[int, int] | None
+    tensor_sizes: set[tuple[int, int]]
 
     def names(self, skip: Iterable["ImageSource"] | None = None) -> dict[str, str]:
         """Each image's name, under that of its output. With `skip`, only clean images that lie in none of those."""
@@ -35,7 +35,7 @@ class FolderSource:
     def __init__(self, folder: Path) -> None:
         self.path, self.title = folder, str(folder)
         self.folder: Path | None = folder
-        self.tensor_size: tuple[int, int] | None = None
+        self.tensor_sizes: set[tuple[int, int]] = set()
 
     def names(self, skip: Iterable[ImageSource] | None = None) -> dict[str, str]:
         others = [other.folder for other in skip or () if other.folder]
@@ -60,7 +60,7 @@ class MemorySource:
 
     def __init__(self, images: Any, title: str) -> None:
         self.held, self.title = HeldImages.of(images), title
-        self.tensor_size = self.held.tensor_size
+        self.tensor_sizes = self.held.tensor_sizes
         self.images = {f"{index}.png": pixels for index, pixels in enumerate(self.held.pixels)}
         if not self.images:
             raise FeintError(f"{title} holds no images")
@@ -82,6 +82,11 @@ class MemorySource:
         return LabelTexts(Path(f"{kind}s"), texts)
 
 
-def open_source(images: Any, title: str) -> ImageSource:
-    """`title` names images that are in memory."""
-    return FolderSource(Path(images)) if isinstance(images, str | os.PathLike) else MemorySource(images, title)
+def open_source(images: Any, title: str, paired: bool = False) -> ImageSource:
+    """`title` names images that are in memory. Those that are `paired` with others must come in a known order."""
+    if isinstance(images, str | os.PathLike):
+        return FolderSource(Path(images))
+    source = MemorySource(images, title)
+    if paired and source.held.shuffled:
+        raise FeintError(f"the loader of {title} shuffles, so its images cannot be paired; make it with shuffle=False")
+    return source

@@ -11,7 +11,7 @@ from typing import Any, Literal, NotRequired, Protocol, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from feint.core.errors import FeintError
+from feint.core.errors import FeintError, cause
 from feint.data.classes import IMAGENET_CLASSES, ClassList
 from feint.data.images import Pixels
 
@@ -70,16 +70,26 @@ def are_probabilities(scores: NDArray[np.floating]) -> bool:
     return bool((scores >= 0).all() and np.allclose(scores.sum(1), 1, atol=1e-3))
 
 
+def row_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """Without the axes of length 1 that pooling leaves around the classes."""
+    return (*shape[:1], *(length for length in shape[1:] if length != 1))
+
+
+def failure(name: str, size: Sequence[int], error: Exception) -> FeintError:
+    hint = "it was given {}×{} images, so declare its size if that is wrong".format(*size)
+    return FeintError(f"model {name} failed: {cause(error)}; {hint}")
+
+
 def choose_output(declared: UserModel, shapes: Mapping[Any, Sequence[int]]) -> Any:
-    """The key of the output that holds the classes' scores. It is never guessed among several that could."""
+    """The key of the output that holds the classes' scores. It is never guessed, since features look alike."""
     keys, listed = list(shapes), ", ".join(f"{key}: {(*shape,)}" for key, shape in shapes.items())
     if declared.output is not None:
         if declared.output in keys or declared.output in range(len(keys)):
             return declared.output if declared.output in keys else keys[int(declared.output)]
         raise FeintError(f"model {declared.title} has no output {declared.output}; it has {listed}")
-    rows = [key for key, shape in shapes.items() if shape[1:] and shape[1] > 1 and set(shape[2:]) <= {1}]
-    sized = [key for key in rows if shapes[key][1] == len(declared.classes or ())]
-    for found in (keys, [key for key in keys if key == "logits"], rows, sized):
+    rows = [key for key, shape in shapes.items() if len(row_shape(shape)) == 2]
+    sized = [key for key in rows if row_shape(shapes[key])[1] == len(declared.classes or ())]
+    for found in (keys, [key for key in keys if key == "logits"], sized):
         if len(found) == 1:
             return found[0]
     raise FeintError(

@@ -87,7 +87,6 @@ def test_a_live_attack_follows_the_weights_and_leaves_the_module_alone():
     [
         (lambda: feint.attack(IMAGES * 4 - 2), "pass it unnormalised"),
         (lambda: feint.attack(IMAGES.permute(0, 2, 3, 1)), "N×C×H×W"),
-        (lambda: feint.attack(IMAGES, method=print), "a name or what load_attack returned"),
         (lambda: feint.attack(IMAGES, eps=0.5), "the smallest is 1"),
         (lambda: feint.score({1}, IMAGES, models=ByColour()), "images must be a folder, PIL"),
         (lambda: feint.score(IMAGES, IMAGES[:2], models=ByColour()), "an image for each clean one"),
@@ -99,3 +98,36 @@ def test_a_live_attack_follows_the_weights_and_leaves_the_module_alone():
 def test_a_wrong_type_is_told_what_to_pass(call, cause):
     with pytest.raises(feint.FeintError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_the_budget_holds_in_half_precision(dtype):
+    images = torch.rand(4, 3, 16, 16).to(dtype)
+    assert 1.9 < 255 * (feint.attack(images, eps=2).float() - images.float()).abs().max() < 2.002
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        DataLoader(TensorDataset(TINTED, LABELS), batch_size=None),
+        DataLoader(TensorDataset(TINTED, LABELS[:, None]), batch_size=4),
+        DataLoader([{"image": image, "label": label} for image, label in zip(TINTED, LABELS, strict=True)], 4),
+    ],
+)
+def test_loaders_of_other_forms(loader):
+    assert feint.attack(loader, eps=3).equal(feint.attack(TINTED, eps=3))
+    assert feint.score(loader, loader, models=ByColour())["results"][0]["clean_accuracy"] == 1
+
+
+def test_a_loader_of_mixed_sizes_gives_a_list():
+    images = [torch.rand(3, 8, 8), torch.rand(3, 9, 12)]
+    assert [each.shape for each in feint.attack(DataLoader(images))] == [(3, 8, 8), (3, 9, 12)]
+
+
+def test_an_order_or_a_size_that_is_unknown_is_not_guessed():
+    with pytest.raises(feint.FeintError, match="shuffle=False"):
+        feint.score(DataLoader(TensorDataset(TINTED), 2, shuffle=True), TINTED, models=ByColour())
+    with pytest.raises(feint.FeintError, match="differ in size"):
+        feint.evaluate([torch.rand(3, 8, 8), torch.rand(3, 9, 9)], models=ByColour())
+    with pytest.raises(feint.FeintError, match="loaded for 299 px"):
+        feint.attack(TINTED, method=feint.load_attack("fgsm", models=ByColour()))

@@ -106,3 +106,24 @@ def test_a_packed_entry_refines_with_its_own_weights_or_keeps_one_pass(resnet18,
 def test_bad_options(options, cause):
     with pytest.raises(feint.FeintError, match=cause):
         feint.attack(random_pixels(), **options)
+
+
+def test_the_drafts_stay_once_the_time_is_out(photos, tmp_path, seconds, monkeypatch):
+    def passes(self, images):
+        seconds.value += 600
+        yield from [0, 0.2, 0.4, 0.6, 0.8]
+
+    monkeypatch.setattr(clock.Clock, "passes", passes)
+    images = [random_pixels(seed=seed) for seed in range(9)]
+    timed = feint.attack(images, time_limit=600, models=MODEL)
+    assert [(a == b).all() for a, b in zip(timed, feint.attack(images), strict=True)] == [False] * 4 + [True] * 5
+
+
+def test_a_mistake_replaces_no_earlier_output(photos, tmp_path):
+    feint.attack(photos, tmp_path, eps=3)
+    before = contents(tmp_path)
+    with pytest.raises(feint.FeintError, match="does not exist"):
+        feint.attack(photos, tmp_path, time_limit=60, models="missing.py:net")
+    assert contents(tmp_path) == before
+    with pytest.raises(feint.FeintError, match="no time to load"):
+        feint.attack(random_pixels(), time_limit=5, models=MODEL, targets=1)

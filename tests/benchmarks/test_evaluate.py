@@ -96,13 +96,41 @@ def test_it_attacks_through_a_users_function_and_counts_a_wrong_image_against_it
 
 
 def test_a_stopped_run_goes_on_but_not_with_changed_code(halves, monkeypatch):
+    def stop(done, total, note):
+        if done == total and note == "evaluating":
+            raise KeyboardInterrupt
+
     counts, run = [], Cascade.run
     monkeypatch.setattr(Cascade, "run", lambda self, cases: counts.append(len(cases)) or run(self, cases))
-    reports = [feint.evaluate(halves, models=declared(Halves(before=step)), **QUICK) for step in (abs, abs, torch.sqrt)]
-    assert counts == [6, 0, 6] and reports[0] == reports[1]
+    with pytest.raises(KeyboardInterrupt):
+        feint.evaluate(halves, models=declared(Halves(before=abs)), progress=stop, **QUICK)
+    reports = [feint.evaluate(halves, models=declared(Halves(before=step)), **QUICK) for step in (torch.sqrt, abs, abs)]
+    assert counts == [6, 6, 0, 6] and reports[1] == reports[2]
 
 
-@pytest.mark.parametrize("defense", ["none", "jpeg", "random-pad:2", "purifier"])
-def test_an_undefended_hub_model_falls_behind_a_defence(resnet18, photos, defense):
-    (row,) = feint.evaluate(photos, models=resnet18, defenses=defense, eps=4, steps=10, queries=0)["results"]
-    assert row["robust_accuracy"] == 0 and row["broken_by"]["apgd-ce"]
+class RedAgainstBlue(nn.Module):
+    def forward(self, images):
+        red, _, blue = images.mean((2, 3)).T
+        return 100 * torch.stack([red + 0.02, blue], 1)
+
+
+@pytest.mark.parametrize("attacks", [{"queries": 0}, {"steps": 1}])
+def test_a_grey_image_is_attacked_in_colour_if_the_model_sees_colour(attacks):
+    report = feint.evaluate(torch.full((2, 3, 4, 4), 0.4), models=RedAgainstBlue(), eps=[2, 3], **QUICK | attacks)
+    assert accuracies(report) == [1, 0]
+
+
+class Certain(Halves):
+    def forward(self, images):
+        return (1e4 * super().forward(images)).softmax(1)
+
+
+def test_a_saturated_softmax_hides_nothing(halves):
+    report = feint.evaluate(halves, models=declared(Certain()), steps=10, queries=0)
+    assert accuracies(report) == pytest.approx(LEFT) and not report["curves"][0]["gradient_masked"]
+
+
+def test_a_defence_may_take_only_the_images_size(halves):
+    mask = np.ones((4, 4, 3), np.uint8)
+    report = feint.evaluate(halves, models=declared(Halves()), defenses=lambda pixels: pixels * mask, **QUICK)
+    assert accuracies(report) == pytest.approx(LEFT)

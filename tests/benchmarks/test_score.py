@@ -216,3 +216,10 @@ def test_a_report_that_cannot_be_written_loses_nothing_else(colours, colour_mode
             colours, colours, models=colour_model, json=tmp_path / "r.json", csv=tmp_path / "r.csv", progress=block
         )
     assert raised.value.report["results"][0]["n"] == 12 and (tmp_path / "r.csv").is_file()
+
+
+def test_folders_of_one_name_are_told_apart_without_their_whole_paths(photos, tmp_path, colour_model):
+    folders = [tmp_path / name / "out" for name in "ab"]
+    for folder in folders:
+        feint.attack(photos, folder, method="noise")
+    assert [each["name"] for each in feint.score(photos, folders, models=colour_model)["attacks"]] == ["a/out", "b/out"]

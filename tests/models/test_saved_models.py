@@ -8,6 +8,7 @@ import onnx
 import pytest
 import timm
 import torch
+import transformers
 from pictures import random_pixels
 from tiny_models import small_cnn
 from torch import nn
@@ -152,3 +153,58 @@ def test_an_onnx_file_with_named_axes_and_one_or_three_channels(tmp_path, channe
     for each in (tmp_path / "n.onnx", tmp_path / "named.onnx", network):
         found = logits(feint.UserModel(each, size=28, mean=[0.1], std=[0.3]), [np.broadcast_to(image, (28, 28, 3))])
         np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
+class Returns(nn.Module):
+    def __init__(self, pack):
+        super().__init__()
+        self.pack = pack
+
+    def forward(self, images):
+        features = images.flatten(1)[:, :64]
+        return self.pack(features, features[:, :10])
+
+
+@pytest.mark.parametrize(
+    ("pack", "output"),
+    [
+        (lambda features, scores: (features, [scores, scores]), "1.0"),
+        (lambda features, scores: {"features": features, "heads": {"logits": scores}}, "heads.logits"),
+        (lambda features, scores: (features, scores[:, None]), 1),
+        (lambda features, scores: {"last_hidden_state": features.view(-1, 8, 8), "pooler_output": scores}, 1),
+    ],
+)
+def test_features_are_never_taken_for_classes(pack, output):
+    with pytest.raises(feint.FeintError, match="several outputs"):
+        logits(Returns(pack))
+    assert logits(feint.UserModel(Returns(pack), output=output)).shape == (3, 10)
+
+
+def test_tensors_beside_the_networks_table_are_used_or_named(state, saved):
+    for extra in ({"head": nn.Linear(12, 5).state_dict()}, {"norm": {"shift": torch.ones(3)}}):
+        for network in ({"backbone": state}, state):
+            with pytest.raises(feint.FeintError, match="also holds"):
+                logits(saved(network | extra))
+    numbers = {"mean": [0.2, 0.3, 0.4], "std": [0.5, 0.6, 0.7]}
+    assert np.allclose(logits(saved({"model": state} | numbers)), logits(feint.UserModel(saved(state), **numbers)))
+    assert (logits(saved([state, {"losses": torch.rand(9)}])) == logits(saved(state))).all()
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm2d(3)])
+def test_a_program_exported_in_training_mode_is_refused(layer, tmp_path):
+    network = nn.Sequential(layer, small_cnn())
+    for mode in ("train", "eval"):
+        torch.export.save(torch.export.export(getattr(network, mode)(), (EXAMPLE,)), tmp_path / f"{mode}.pt2")
+    assert len(logits(tmp_path / "eval.pt2")) == 3
+    with pytest.raises(feint.FeintError, match="training mode"):
+        logits(tmp_path / "train.pt2")
+
+
+@pytest.mark.parametrize("mean", [[0.4], [0.4] * 3])
+def test_a_transformers_model_with_one_channel_gets_grey(mean, tmp_path):
+    config = transformers.ViTConfig(num_channels=1, image_size=32, hidden_size=12, num_hidden_layers=1)
+    (network := transformers.ViTForImageClassification(config).eval()).save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size=32, image_mean=mean, image_std=mean).save_pretrained(tmp_path)
+    grey = random_pixels(32, 32)[..., :1]
+    expected = network((torch.from_numpy(grey).permute(2, 0, 1)[None] / 255 - 0.4) / 0.4).logits.detach()
+    assert np.allclose(logits(tmp_path, [grey.repeat(3, 2)]), expected, atol=1e-5)

@@ -71,6 +71,14 @@ class _State:
     checked_loss: Tensor  # the best at the last checkpoint, or −∞ if the length was halved there
     rises: Tensor
 
+    @classmethod
+    def starting_at(cls, images: Tensor, low: Tensor, high: Tensor, length: float) -> Self:
+        zero = images.new_zeros(len(images), 1, 1, 1)
+        like_images = dict.fromkeys(("images", "previous", "gradient", "best", "best_gradient"), images)
+        losses = dict.fromkeys(("loss", "best_loss", "checked_loss"), zero - torch.inf)
+        rows = torch.arange(len(images), device=images.device)
+        return cls(rows, low, high, length=zero + length, rises=zero, **like_images, **losses)
+
     def keep(self, mask: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[mask] for field in fields(self)))
 
@@ -125,9 +133,8 @@ class AutoPGD:
             draws = [self.rngs[row].uniform(-reach, reach, clean.shape[1:]) for row in rows.tolist()]
             start = clean + torch.from_numpy(np.stack(draws)).to(clean)
         low, high = (clean - reach).clamp(min=0), (clean + reach).clamp(max=1)
-        images, number = start.clamp(low, high), lambda value: clean.new_full((len(rows), 1, 1, 1), value)
-        numbers = map(number, (2 * reach, -torch.inf, -torch.inf, -torch.inf, 0))
-        state = _State(torch.arange(len(rows), device=rows.device), low, high, *[images] * 5, *numbers)
+        images = start.clamp(low, high)
+        state = _State.starting_at(images, low, high, length=2 * reach)
         results, succeeded, checks = images.clone(), torch.zeros_like(rows, dtype=torch.bool), checkpoints(self.steps)
         for step in range(self.steps + 1):
             rounded, active = _on_levels(state.images).requires_grad_(), rows[state.rows]

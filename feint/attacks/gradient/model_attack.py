@@ -48,11 +48,13 @@ def no_gradient(names: Sequence[str]) -> ImageError:
     )
 
 
-def alike_batches(images: Sequence[Pixels], device: torch.device) -> Iterator[tuple[list[int], Tensor]]:
+def alike_batches(
+    images: Sequence[Pixels], device: torch.device, keep_grey: bool = True
+) -> Iterator[tuple[list[int], Tensor]]:
     """The indices and the tensor of each batch of one size. A grey image gets one channel, so that it stays grey."""
     groups = defaultdict(list)
     for index, pixels in enumerate(images):
-        groups[*pixels.shape[:2], 1 if is_grey(pixels) else 3].append(index)
+        groups[*pixels.shape[:2], 1 if keep_grey and is_grey(pixels) else 3].append(index)
     for (height, width, channels), indices in groups.items():
         for batch in in_lists(indices, max(1, MOST_PIXELS // (height * width))):
             yield batch, to_tensor([images[index][..., :channels] for index in batch], device)
@@ -71,11 +73,8 @@ class ModelAttack(Attack):
     name: str
 
     def __init__(self, models: Any, defenses: Any, seed: int, device: str, precision: str) -> None:
-        self.models, self.twin, self.seed = (
-            load_models(models, device, precision),
-            DefenseTwin(parse_defense(defenses)),
-            seed,
-        )
+        self.models = load_models(models, device, precision)
+        self.twin, self.seed = DefenseTwin(parse_defense(defenses)), seed
         infos, self.place = [model.info for model in self.models], self.models[0].device
         check_same_classes(infos)
         if masked := [model.name for model in self.models if not gives_gradient(model)]:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from feint.data.images import SIDE
+from feint.data.images import SIDE, Pixels
 from feint.defenses.base import Defense, Step
 from feint.defenses.transforms import blur_weights, random_pad
 from feint.models.tensors import resample, to_tensor
@@ -23,13 +23,14 @@ class DefenseTwin:
     def __init__(self, defense: Defense) -> None:
         self.defense = defense
         self.steps = [(step, resolve_name(step.twin)(step) if step.twin else None) for step in defense.chain]
-        probe = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-        first, *others = (defense.views(probe, "", seed)[0] for seed in range(6))
-        self.draws = 1 if all(np.array_equal(first, other) for other in others) else DRAWS
+        self.draws = 0  # of the defence for each gradient, known once it has seen an image
 
     def __call__(self, images: Tensor, rngs: Sequence[np.random.Generator]) -> list[Tensor]:
         """`draws` views of each image in turn, in batches of one size."""
         images = images.expand(-1, 3, -1, -1)
+        if not self.draws:
+            first, *others = (self.defense.views(_pixels(images), "", seed)[0] for seed in range(6))
+            self.draws = 1 if all(np.array_equal(first, other) for other in others) else DRAWS
         if not any(step.function for step, _ in self.steps):
             return [images]
         views = [
@@ -41,8 +42,7 @@ class DefenseTwin:
         for step, twin in self.steps:
             if step.function:
                 smooth = twin(image, deepcopy(rng)) if twin else image  # with the draws that the real step gets
-                pixels = (255 * image.detach()[0]).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
-                real = to_tensor([step.function(pixels, rng)], image.device)
+                real = to_tensor([step.function(_pixels(image), rng)], image.device)
                 if smooth.shape != real.shape:
                     smooth = F.interpolate(smooth, real.shape[2:], mode="bilinear")
                 image = real + (smooth - smooth.detach())
@@ -53,6 +53,11 @@ class DefenseTwin:
         if not isinstance(self.defense.ignored, int):
             return logits
         return logits.scatter(1, logits.new_full((len(logits), 1), self.defense.ignored).long(), -1e4)
+
+
+def _pixels(images: Tensor) -> Pixels:
+    """The first of the batch."""
+    return (255 * images.detach()[0]).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
 
 
 def _windows(image: Tensor, window: int) -> Tensor:

@@ -13,6 +13,7 @@ from feint.cli.tables import print_report
     [feint.score],
     *(argument("clean", "CLEAN"), argument("adversarial", "ADVERSARIAL", nargs="+"), argument("--task", "NAME")),
     *(options.MODELS, options.DEFENSES, options.LABELS, options.TARGETS, options.LABEL_BASE, options.EPS),
+    argument("--made-on", "A,B"),
     *(argument("--json", "FILE"), argument("--csv", "FILE"), argument("--html", "FILE")),
     *(flag("--control", on=True), flag("--cache", on=True), *options.RUNTIME),
 )

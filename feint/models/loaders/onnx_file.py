@@ -14,7 +14,7 @@ from feint.core.errors import FeintError, cause
 from feint.core.onnx_runtime import Session, cpu_session, cuda_session
 from feint.core.parallel import threaded_map
 from feint.data.images import SIDE, Pixels
-from feint.models.classifier import ModelFacts, ModelInfo, choose_output, class_names, count_classes
+from feint.models.classifier import ModelFacts, ModelInfo, choose_output, class_names, count_classes, failure, row_shape
 from feint.models.declaration import UserModel
 from feint.models.preprocessing import Preprocessing
 
@@ -86,13 +86,12 @@ class OnnxClassifier:
         try:
             outputs = session.run(None, {self.input: np.ascontiguousarray(batch, self.dtype)})
         except Exception as error:
-            hint = "it was given {}×{} images, so declare its size if that is wrong".format(*self.preprocessing.size)
-            raise FeintError(f"model {self.name} failed: {cause(error)}; {hint}") from error
+            raise failure(self.name, self.preprocessing.size, error) from error
         return {each.name: np.asarray(output) for each, output in zip(session.get_outputs(), outputs, strict=True)}
 
     def _scores(self, pixels: Pixels) -> NDArray[np.float32]:
         scores = np.atleast_1d(self._run(self.session, pixels)[self.output])[:1]
-        return np.asarray(scores[:, :, 0, 0] if scores.shape[2:] == (1, 1) else scores, np.float32)
+        return np.asarray(scores.reshape(row_shape(scores.shape)), np.float32)
 
 
 def _layouts(shape: Sequence[int | None]) -> Iterator[tuple[bool, bool, Sequence[int | None]]]:

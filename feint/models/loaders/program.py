@@ -56,6 +56,16 @@ def _scripted(file: Any, traced: bool) -> tuple[nn.Module, list[int]]:
 def _exported(file: Any) -> tuple[nn.Module, list[int]]:
     program = torch.export.load(file)
     (given,) = (node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs[:1])
+    for node in program.graph.nodes:
+        options = (
+            node.normalized_arguments(program.graph_module, normalize_to_only_use_kwargs=True)
+            if node.op == "call_function"
+            else None
+        )
+        if options and (options.kwargs.get("training") or (options.kwargs.get("train") and options.kwargs.get("p"))):
+            raise FeintError(
+                f"{Path(file.name).name} was exported in training mode; call eval() on the model, and export it again"
+            )
     batch, *_ = shape = given.meta["val"].shape
     network = _AnyBatch(program.module(), batch) if isinstance(batch, int) else program.module()
     return network, list(program.example_inputs[0][0].shape) if program.example_inputs else list(map(int, shape))

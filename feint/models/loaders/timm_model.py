@@ -65,7 +65,7 @@ class TimmModel(TorchModel):
 
 
 def _embedding_widths(network: Any) -> set[int]:
-    """timm counts the projection of an image tower, such as CLIP's, as its classes. It has no classifier that small."""
+    """timm gives an image tower's projection, such as CLIP's, as its classes. Real heads have 1,000 or far more."""
     widths = {timm.get_pretrained_cfg(tag).num_classes for tag in _tags(network.pretrained_cfg["architecture"])}
     return {0} | {width for width in widths if width != IMAGENET_CLASSES and width <= WIDEST_EMBEDDING}
 
@@ -118,7 +118,7 @@ def _from_file(declared: UserModel, name: str, file: Path) -> tuple[Any, Preproc
     config, stored = network.pretrained_cfg, StoredWeights(file, network, declared)
     heads, stems = ([keys] if isinstance(keys, str) else keys for keys in (config["classifier"], config["first_conv"]))
     classes = len(stored.tensors.get(f"{heads[0]}.weight", ()))
-    if classes == IMAGENET_CLASSES + 1:  # TensorFlow's first class is a blank
+    if classes == IMAGENET_CLASSES + 1 != len(declared.classes or ()):  # TensorFlow's first class is a blank
         stored.tensors |= {key: tensor[1:] for key, tensor in stored.tensors.items() if key.rpartition(".")[0] in heads}
         classes -= 1
     grey = stored.tensors.get(f"{stems[0]}.weight", torch.empty(0)).shape[1:2] == (1,)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,10 @@ class TransformersModel(TorchModel):
         network, processor, origin = from_pretrained(declared)
         if "ForImageClassification" not in type(network).__name__:
             network = getattr(network, "vision_model", network)  # the image tower of a model such as CLIP
-        super().__init__(declared, network, read_processor(declared.title, processor), origin)
+        published = read_processor(declared.title, processor)
+        if getattr(network.config, "num_channels", 3) == 1:
+            published = replace(published, grey=True, mean=published.mean[:1], std=published.std[:1])
+        super().__init__(declared, network, published, origin)
         self.any_size = not hasattr(network.config, "patch_size")
         if network.base_model is not network:
             network.base_model.register_forward_hook(lambda _, __, out: self.seen.append(out[0]))

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 FOLDER = "FEINT_WEIGHTS"
 TRAINING_ONLY = ("AuxLogits.", "aux1.", "aux2.")  # Inception's further heads
+RECORDS = r"loss|criterion|acc|metric|hist|sched|scaler|rng|random|callbacks|loops"  # of training
 NORMALISER = {"mean": r"(^|[._])(mean|mu)s?$", "std": r"(^|[._])(std|sigma)s?$"}
 
 
@@ -53,8 +54,9 @@ class StoredWeights:
         self.normalisation = self._normalisation(normalisers)
         self.tensors = _under(prefix, {key: tensor for key, tensor in stored.items() if key not in normalisers})
         home = max((place for place in tables if prefix.startswith(place)), key=len)
-        known = (prefix, *copies, *normalisers)
-        if not declared.weights and (others := [k for k in tables[home] if not (home + k).startswith(known)]):
+        beside = [key for key, tensor in stored.items() if key.removeprefix(home) in tables[home] or _acts(key, tensor)]
+        others = [key for key in beside if not key.startswith((*filter(None, [prefix, *copies]), *normalisers))]
+        if not declared.weights and (others := [key for key in others if prefix or key not in tables[home]]):
             raise FeintError(
                 f"{file} also holds {_some(others)}, which the architecture has no place for; load the model in a "
                 f'function and pass FILE.py:FUNCTION, or declare weights = "{prefix[:-1]}" to go without them'
@@ -121,7 +123,7 @@ class _Inert:
         pass
 
 
-def _read(file: Path) -> Mapping[Any, Any]:
+def _read(file: Path) -> Any:
     try:
         if file.suffix.lower() == ".safetensors":
             return safetensors.torch.load_file(file)
@@ -131,17 +133,32 @@ def _read(file: Path) -> Mapping[Any, Any]:
     except Exception as error:  # torch and safetensors raise many kinds
         reason = "it holds more than tensors" if "eights only" in str(error) else cause(error)
         raise FeintError(f"cannot read {file}: {reason}; save the model's state_dict() alone") from error
-    if not isinstance(content, Mapping):
+    if not isinstance(content, Mapping | list | tuple):
         raise FeintError(f"cannot read {file}: it holds a pickled object; save the model's state_dict() alone")
     return content
 
 
-def _tables(content: Mapping[Any, Any], place: str = "") -> Iterator[tuple[str, dict[str, Tensor]]]:
-    """The tensors of each nested dictionary, with its dotted name."""
-    yield place, {str(key): value for key, value in content.items() if isinstance(value, Tensor)}
-    for key, value in content.items():
-        if isinstance(value, Mapping):
+def _tables(content: Any, place: str = "") -> Iterator[tuple[str, dict[str, Tensor]]]:
+    """The tensors of each nested dictionary or list, with its dotted name. An optimiser's are left out."""
+    entries = {
+        str(key): value for key, value in (content.items() if isinstance(content, Mapping) else enumerate(content))
+    }
+    if "param_groups" in entries:
+        return
+    lists = {key: torch.tensor(value) for key, value in entries.items() if key in NORMALISER and _are_floats(value)}
+    yield place, {key: value for key, value in entries.items() if isinstance(value, Tensor)} | lists
+    for key, value in entries.items():
+        if isinstance(value, Mapping | list | tuple):
             yield from _tables(value, f"{place}{key}.")
+
+
+def _are_floats(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(type(each) is float for each in value)
+
+
+def _acts(key: str, tensor: Tensor) -> bool:
+    """Whether a tensor from outside the network's own table could change its answers."""
+    return tensor.is_floating_point() and tensor.ndim > 0 and not re.search(RECORDS, key.lower())
 
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
