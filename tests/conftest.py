@@ -76,6 +76,6 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def bubblewrap():
-    if not Bubblewrap().works():
+    if Bubblewrap().fault():
         pytest.skip("bubblewrap is not installed or not allowed")
     return {"sandbox": "bubblewrap"}

@@ -52,7 +52,7 @@ def peer(name: str, ensemble: Ensemble, clean: list[Pixels], eps: int, targets: 
     return [*(255 * results.detach()).round().byte().permute(0, 2, 3, 1).numpy()]
 
 
-def measure(images: Path, count: int = 16) -> dict[str, Any]:
+def measure(images: Path, count: int = 12) -> dict[str, Any]:
     """Models are loaded before the clock starts, for both. The targets are drawn at random."""
     clean = [read_picture(images / name).pixels for name in find_images(images)[:count]]
     ensemble, victims = Ensemble(), load_classifiers(HELD_OUT, "cpu", "auto")

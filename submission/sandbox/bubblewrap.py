@@ -52,9 +52,6 @@ class Bubblewrap:
     def fault(self) -> str | None:
         return fault_of([*self.prefix(), *_limits(), "true"]) if sys.platform == "linux" else "bubblewrap needs Linux"
 
-    def works(self) -> bool:
-        return not self.fault()
-
     def stop(self, job: Job) -> None:
         """Its processes end with their namespace."""
 
