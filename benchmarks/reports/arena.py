@@ -16,13 +16,13 @@ def rankings(standings: Standings) -> Iterator[Table]:
         rows = [
             [
                 name,
-                str(place),
+                str(1 + sum(other > score for _, other in standings.ranking(track))),  # equal points share a place
                 str(score),
                 percent(score / most),
                 f"{max(standings.seconds(name), default=0):.1f}",
                 str(len(standings.failures(name))),
             ]
-            for place, (name, score) in enumerate(standings.ranking(track), 1)
+            for name, score in standings.ranking(track)
         ]
         if rows:
             yield Table(

@@ -25,7 +25,7 @@ PEERS: dict[str, tuple[Any, dict[str, float]]] = {
 }
 
 
-def measure(images: Path, count: int = 16, source: str = "mobilenetv2_100.ra_in1k") -> dict[str, Any]:
+def measure(images: Path, count: int = 8, source: str = "mobilenetv2_100.ra_in1k") -> dict[str, Any]:
     """IMAGES holds 299 px images, and SOURCE is a timm CNN."""
     clean = [read_picture(images / name).pixels for name in find_images(images)[:count]]
     (model,) = load_models([f"{source}@299"], "cpu", "auto")  # as torchattack feeds it

@@ -1,7 +1,7 @@
 """Refinement beside torchattack's transfer attacks, on the same sources: strength against seconds an image."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from feint.models.catalog import HELD_OUT, REFINEMENT_SOURCES
 from feint.models.registry import load_classifiers
 from feint.models.tensors import resample, to_tensor
 
-SECONDS, OUR_SECONDS = 5.0, (0.5, 2.5)  # for each image
+SECONDS, BRIEFLY = 5.0, 0.5  # for each image
 CASES = ((16, True), (4, False), (8, False), (16, False))  # eps, and whether it has targets
 PEERS = {"DI-FGSM": torchattack.DIFGSM, "BSR": partial(torchattack.BSR, num_scale=2)}  # 20 copies allow one step
 BATCH = 4
@@ -70,19 +70,23 @@ def measure(images: Path, count: int = 12) -> dict[str, Any]:
         clock.images = count
         return attack_images(refinement.timed(clock), clean, eps, targets)
 
-    def runs(eps: int, targets: Any) -> Iterator[tuple[str, Run]]:
-        generator = build_attack("generator", generator="default" if targets is None else "targeted", device="cpu")
-        yield "feint", partial(attack_images, generator, clean, eps, targets)
-        yield from (("feint", partial(refine, seconds, eps, targets)) for seconds in OUR_SECONDS)
-        yield from ((name, partial(peer, name, ensemble, clean, eps, targets, steps[name])) for name in PEERS)
+    def row(tool: str, run: Run, eps: int, targets: Any) -> dict[str, Any]:
+        started = time.perf_counter()
+        results, seconds = run(), (time.perf_counter() - started) / count
+        after = np.array([victim.logits(results).argmax(1) for victim in victims])
+        rate = float(np.mean(after != before if targets is None else after == targets))
+        return {"eps": eps, "targeted": targets is not None, "tool": tool, "seconds_per_image": seconds, "rate": rate}
 
     rows = []
     for eps, aimed in CASES:
-        targets = np.random.default_rng(0).integers(0, 1000, count).tolist() if aimed else None
-        for tool, run in runs(eps, targets):
-            started = time.perf_counter()
-            results, seconds = run(), (time.perf_counter() - started) / count
-            after = np.array([victim.logits(results).argmax(1) for victim in victims])
-            rate = float(np.mean(after == targets if aimed else after != before))
-            rows.append({"eps": eps, "targeted": aimed, "tool": tool, "seconds_per_image": seconds, "rate": rate})
+        case = eps, np.random.default_rng(0).integers(0, 1000, count).tolist() if aimed else None
+        theirs = [row(name, partial(peer, name, ensemble, clean, *case, steps[name]), *case) for name in PEERS]
+        half = min(each["seconds_per_image"] for each in theirs) / 2
+        generator = build_attack("generator", generator="targeted" if aimed else "default", device="cpu")
+        ours = (
+            partial(attack_images, generator, clean, *case),
+            partial(refine, BRIEFLY, *case),
+            partial(refine, half, *case),
+        )
+        rows += [*(row("feint", run, *case) for run in ours), *theirs]
     return {"n": count, "torchattack": torchattack.__version__, "steps": steps, "results": rows}

@@ -44,7 +44,8 @@ def test_a_twin_computes_what_its_defence_does(photos, spec):
 
 
 def test_only_a_random_defence_gets_several_draws():
-    assert [DefenseTwin(parse_defense(spec)).draws for spec in ("jpeg", "jpeg+noise")] == [1, 4]
+    twins = [DefenseTwin(parse_defense(spec)) for spec in ("jpeg", "jpeg+noise")]
+    assert [len(twin(to_tensor(IMAGES[:1], CPU), [np.random.default_rng(0)])[0]) for twin in twins] == [1, 4]
 
 
 @pytest.mark.parametrize("method", ["pgd", "apgd", "square"])

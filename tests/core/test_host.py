@@ -88,6 +88,6 @@ def test_attack_and_pack_need_no_unix_calls(colours, tmp_path):
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a checkout")
 def test_a_checkout_on_windows_keeps_lf():
-    for name in ("tests/run", "docker/install.sh", "submission/entry.py"):
+    for name in ("tests/run", "docker/install.sh", "submission/run_attack.py"):
         command = ["git", "-c", "core.autocrlf=true", "cat-file", "--filters", f"HEAD:{name}"]
         assert b"\r" not in subprocess.check_output(command, cwd=ROOT)
