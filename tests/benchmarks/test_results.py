@@ -14,8 +14,8 @@ def test_the_pages_show_each_committed_result_once():
 
 
 def test_the_results_are_of_the_shipped_weights():
-    reports = [tables.load(path.stem) for path in tables.RESULTS.glob("*.json")]
-    stamps = [stamp for report in reports for attack in report.get("attacks", ()) for stamp in attack["made_by"]]
+    reports = [tables.load(path.stem) for path in tables.RESULTS.glob("*.json") if "speed" not in path.stem]
+    stamps = [stamp for report in reports for attack in report["attacks"] for stamp in attack["made_by"]]
     measured = {(stamp["attack"], stamp["sha256"]) for stamp in stamps if "sha256" in stamp}
     shipped = {(name, feint.load_attack(generator=name).identity["sha256"]) for name in feint.available("generators")}
     assert measured - shipped == {("few", tables.load("few-targets")["attacks"][0]["made_by"][0]["sha256"])}
