@@ -87,6 +87,7 @@ def within_time(
             raise
     clock.images, clock.overhead = run.count, 1.5 * (time.monotonic() - started) / max(1, run.count)
     if result is None or clock.left > (0 if attack else LOADING_SECONDS):
-        return run((attack or load()).timed(clock), until=clock.is_out)
+        with clock.enforced(complete=result is not None):
+            return run((attack or load()).timed(clock), until=clock.is_out)
     log.warning("%g s leaves no time to refine, so these are the one-pass results", clock.seconds)
     return result

@@ -60,6 +60,7 @@ def main(code: str, source: str, output: str, eps: str) -> None:
             run(generator)
             return
         os.environ |= {"FEINT_WEIGHTS": str(Path(code, "weights")), "HF_HUB_OFFLINE": "1"}
+        Clock.incomplete_status = 0
         clock = Clock(settings["time_limit"] * run.count / BATCH, started)
         within_time(clock, run, lambda: _refinement(file, settings["models"]), file)
 

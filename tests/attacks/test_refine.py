@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 import zipfile
 from types import SimpleNamespace
 
@@ -11,6 +14,7 @@ import feint
 from feint.attacks import clock
 from feint.data.png import read_stamp
 from feint.models.registry import load_classifiers
+from feint.submission.generator import find_generator
 
 MODEL = feint.UserModel(small_cnn(), "cnn", 32, std=[0.05] * 3, mean=[0.5] * 3)
 
@@ -71,6 +75,30 @@ def test_one_pass_is_written_first_and_stays_if_the_run_is_cut_short(photos, tmp
         feint.attack(photos, tmp_path / "cut", time_limit=600, models=MODEL, progress=cut)
     assert feint.attack(photos, tmp_path / "short", time_limit=2).written == 4
     assert contents(tmp_path / "cut") == contents(tmp_path / "short") == contents(tmp_path / "plain")
+
+
+STALLED = """
+import sys, time
+from feint import cli
+from feint.api import attacks
+from feint.submission import refinement, run_attack
+refinement.LOADING_SECONDS = 0
+attacks._loaded = run_attack._refinement = lambda *_: time.sleep(3600)
+run_attack.main(*sys.argv[1:]) if sys.argv[1] != "attack" else cli.main()
+"""
+
+
+@pytest.mark.parametrize(("packed", "damaged", "status"), [(False, False, 0), (False, True, 1), (True, True, 0)])
+def test_a_stalled_run_ends_at_its_limit_with_the_one_pass_results(photos, tmp_path, packed, damaged, status):
+    images, out = shutil.copytree(photos, tmp_path / "in"), tmp_path / "out"
+    if damaged:
+        (images / "broken.png").touch()
+    shutil.copy(find_generator("default"), tmp_path / "generator.onnx")
+    (tmp_path / "refinement.json").write_text('{"time_limit": 80, "models": []}')
+    words = [tmp_path, images, out, "16"] if packed else ["attack", images, out, "--time-limit", "4"]
+    done = subprocess.run([sys.executable, "-c", STALLED, *words], capture_output=True, text=True, timeout=60)
+    assert done.returncode == status and "time ran out" in done.stderr
+    assert linf(load(out / "coffee.png"), feint.attack(load(photos / "coffee.png"))) == 0
 
 
 def test_a_timed_run_replaces_the_one_pass_results(photos, tmp_path, monkeypatch):
