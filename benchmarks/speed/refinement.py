@@ -1,92 +1,71 @@
-"""Refinement beside torchattack's transfer attacks, on the same sources: strength against seconds an image."""
+"""Packed entries beside torchattack's DI-FGSM, on the same sources: strength against seconds an image."""
 
+import shutil
+import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import timm
-import torch
 import torchattack
-from torch import Tensor
 
-from feint.attacks.clock import EXIT_SECONDS, Clock
-from feint.attacks.in_memory import attack_images
-from feint.attacks.registry import build_attack
-from feint.data.images import Pixels, find_images, read_picture
-from feint.models.catalog import HELD_OUT, REFINEMENT_SOURCES
-from feint.models.registry import load_classifiers
-from feint.models.tensors import resample, to_tensor
+from feint.data.images import Pixels, read_picture
+from feint.data.label_files import TARGETS_FILE
+from feint.models.catalog import REFINEMENT_SOURCES
 
-SECONDS, BRIEFLY = 5.0, 0.5  # for each image
+from .peers import BATCH, Ensemble, Victims
+from .processes import FEINT, time_once
+
+SECONDS, REFINED = 5.0, 1.5  # for each image: the peer's, which is the competition's limit, and the entry's
 CASES = ((16, True), (4, False), (8, False), (16, False))  # eps, and whether it has targets
-PEERS = {"DI-FGSM": torchattack.DIFGSM, "BSR": partial(torchattack.BSR, num_scale=2)}  # 20 copies allow one step
-BATCH = 4
-
-Run = Callable[[], list[Pixels]]
 
 
-class Ensemble(torch.nn.Module):
-    """The sources' mean logits, as timm builds them."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.models = [
-            timm.create_model(name, pretrained=True).eval().requires_grad_(False) for name in REFINEMENT_SOURCES
-        ]
-
-    def forward(self, images: Tensor) -> Tensor:
-        mean, std = (torch.tensor(self.models[0].pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
-        return torch.stack([model((resample(images, 224) - mean) / std) for model in self.models]).mean(0)
-
-
-def peer(name: str, ensemble: Ensemble, clean: list[Pixels], eps: int, targets: Any, steps: int) -> list[Pixels]:
-    images = to_tensor(clean, torch.device("cpu")).contiguous()
-    classes = ensemble(images).argmax(1) if targets is None else torch.tensor(targets)
+def peer(ensemble: Ensemble, clean: Sequence[Pixels], eps: int, targets: Any, steps: int) -> list[Pixels]:
     # Targets need longer steps than the default eps / steps, which is right without them.
-    options = {"targeted": True, "alpha": max(2, eps / steps) / 255} if targets is not None else {}
-    attack = PEERS[name](ensemble, lambda x: x, "cpu", eps=eps / 255, steps=steps, **options)
-    results = torch.cat([attack(*batch) for batch in zip(images.split(BATCH), classes.split(BATCH), strict=True)])
-    return [*(255 * results.detach()).round().byte().permute(0, 2, 3, 1).numpy()]
+    options = {"targeted": True, "alpha": max(2, eps / steps) / 255} if targets else {}
+    return ensemble.attack("di-fgsm", clean, eps, targets, steps=steps, **options)
 
 
-def measure(images: Path, count: int = 12) -> dict[str, Any]:
-    """Models are loaded before the clock starts, for both. The targets are drawn at random."""
-    clean = [read_picture(images / name).pixels for name in find_images(images)[:count]]
-    ensemble, victims = Ensemble(), load_classifiers(HELD_OUT, "cpu", "auto")
-    refinement: Any = build_attack("refine", device="cpu")
-    before = np.array([victim.logits(clean).argmax(1) for victim in victims])
-    steps = {}
-    for name in PEERS:
-        for _ in range(2):  # the first only warms up
-            started = time.perf_counter()
-            peer(name, ensemble, clean[:BATCH], 16, [0] * BATCH, 2)
-        steps[name] = round(SECONDS * 2 * BATCH / (time.perf_counter() - started))
-
-    def refine(seconds: float, eps: int, targets: Any) -> list[Pixels]:
-        clock = Clock(seconds * count + EXIT_SECONDS)
-        clock.images = count
-        return attack_images(refinement.timed(clock), clean, eps, targets)
-
-    def row(tool: str, run: Run, eps: int, targets: Any) -> dict[str, Any]:
+def steps_that_fit(ensemble: Ensemble, clean: Sequence[Pixels]) -> int:
+    for steps in (1, 6):  # the first only warms up
         started = time.perf_counter()
-        results, seconds = run(), (time.perf_counter() - started) / count
-        after = np.array([victim.logits(results).argmax(1) for victim in victims])
-        rate = float(np.mean(after != before if targets is None else after == targets))
-        return {"eps": eps, "targeted": targets is not None, "tool": tool, "seconds_per_image": seconds, "rate": rate}
+        peer(ensemble, clean[:BATCH], 16, [0] * BATCH, steps)
+    return round(SECONDS * steps * BATCH / (time.perf_counter() - started))
 
-    rows = []
-    for eps, aimed in CASES:
-        case = eps, np.random.default_rng(0).integers(0, 1000, count).tolist() if aimed else None
-        theirs = [row(name, partial(peer, name, ensemble, clean, *case, steps[name]), *case) for name in PEERS]
-        half = min(each["seconds_per_image"] for each in theirs) / 2
-        generator = build_attack("generator", generator="targeted" if aimed else "default", device="cpu")
-        ours = (
-            partial(attack_images, generator, clean, *case),
-            partial(refine, BRIEFLY, *case),
-            partial(refine, half, *case),
-        )
-        rows += [*(row("feint", run, *case) for run in ours), *theirs]
+
+def run_entry(images: Path, names: Sequence[str], eps: int, *options: str) -> tuple[list[Pixels], float]:
+    """The output of a packed entry, and the seconds that its whole process took."""
+    with TemporaryDirectory() as work:
+        archive, code, out = (Path(work, name) for name in ("entry.zip", "code", "out"))
+        time_once([*FEINT, "pack", archive, *options])
+        shutil.unpack_archive(archive, code)
+        seconds = time_once(["sh", code / "run.sh", images, out, str(eps)])["seconds"]
+        return [read_picture(out / name).pixels for name in names], seconds
+
+
+def measure(images: Path, count: int = 100) -> dict[str, Any]:
+    """The peer's clock leaves out loading its models and reading the images. The targets are drawn at random."""
+    ensemble, victims, rows = Ensemble(REFINEMENT_SOURCES), Victims(images, count), list[dict[str, Any]]()
+    count, steps = len(victims.names), steps_that_fit(ensemble, victims.clean)
+    drawn = np.random.default_rng(0).integers(0, 1000, count).tolist()
+
+    def note(tool: str, results: Sequence[Pixels], seconds: float) -> None:
+        rates = victims.rates(results, targets)
+        case = {"eps": eps, "targeted": aimed, "tool": tool, "seconds_per_image": seconds / count}
+        rows.append(case | {"rate": float(np.mean(rates)), "by_model": rates})
+        print(rows[-1], file=sys.stderr)
+
+    with TemporaryDirectory() as work:
+        for name in victims.names:
+            shutil.copy(images / name, work)
+        aims = (f"{name},{target + 1}\n" for name, target in zip(victims.names, drawn, strict=True))
+        Path(work, TARGETS_FILE).write_text("".join(aims))
+        for eps, aimed in CASES:
+            track, targets = ("targeted_attack", drawn) if aimed else ("attack", None)
+            for limit in ((), ("--time-limit", str(100 * REFINED))):
+                note("feint", *run_entry(Path(work), victims.names, eps, "--track", track, *limit))
+            started = time.perf_counter()
+            note("DI-FGSM", peer(ensemble, victims.clean, eps, targets, steps), time.perf_counter() - started)
     return {"n": count, "torchattack": torchattack.__version__, "steps": steps, "results": rows}

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 from torchattack.generative.resnet_generator import ResNetGenerator
-from torchvision.transforms.functional import to_pil_image, to_tensor  # type: ignore[import-untyped]
+from torchvision.transforms.functional import to_pil_image, to_tensor
 
 
 @torch.inference_mode()

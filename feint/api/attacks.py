@@ -125,6 +125,7 @@ def load_attack(
     refine: int | None = None,
     surrogate: PathLike | None = None,
     steps: int | None = None,
+    copies: int | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
@@ -139,8 +140,9 @@ def load_attack(
             also torch modules and `UserModel`s.
         defenses: Attack the models through these defences, applied in turn.
         refine: Improve the one-pass result with this many passes through the models.
-        surrogate: For apr: a run of an apr recipe.
+        surrogate: For apr: a run of an apr recipe, in place of the shipped surrogate.
         steps: For iterative methods: 10 by default, 100 for apgd, 300 for apr, and 5,000 queries for square.
+        copies: For bsr: random views in each step, 20 by default.
         seed: For everything random.
         device: Where to run.
         precision: For timm and transformers models.
@@ -150,7 +152,7 @@ def load_attack(
 
     check_device(device)
     method = "refine" if method == "generator" and refine is not None else method
-    options |= {"refine": refine, "defenses": None if defenses is None else as_list(defenses)}
+    options |= {"refine": refine, "copies": copies, "defenses": None if defenses is None else as_list(defenses)}
     options |= {
         "models": None if models is None else as_list(models),
         "precision": None if precision == "auto" else precision,

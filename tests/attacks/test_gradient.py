@@ -47,6 +47,23 @@ def test_matches_torchattack(photos, monkeypatch, method, peer, options):
     assert (feint.attack(pixels, method=method, models=MODELS) == theirs).mean() > 0.99
 
 
+def test_bsr_takes_as_many_views_as_asked_for():
+    views, network = [], small_cnn()
+    network.register_forward_pre_hook(lambda _, inputs: views.append(len(inputs[0]) * inputs[0].requires_grad))
+    attack = feint.load_attack("bsr", models=feint.UserModel(network, size=32), steps=2, copies=3)
+    views.clear()
+    feint.attack(random_pixels(), method=attack)
+    assert sum(views) == 6 and attack.identity["copies"] == 3
+    with pytest.raises(feint.FeintError, match="is for bsr"):
+        feint.load_attack("pgd", models=MODELS, copies=3)
+
+
+def test_an_image_comes_out_the_same_alone_and_in_a_batch(photos, resnet18):
+    clean, attack = [load(path) for path in photos.iterdir()], feint.load_attack("pgd", models=resnet18, steps=2)
+    assert attack.device == "cuda" or attack.batch_size == 4
+    assert (feint.attack(clean, method=attack)[2] == feint.attack(clean[2], method=attack)).mean() > 0.8
+
+
 def test_bsr_only_moves_pixels_when_it_does_not_rotate(monkeypatch):
     monkeypatch.setattr("feint.attacks.gradient.bsr.ANGLE_SPREAD", 0.0)
     image = torch.rand(1, 1, 60, 90)

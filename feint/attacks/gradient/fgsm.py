@@ -18,7 +18,6 @@ from .model_attack import ModelAttack, log_odds, no_gradient
 from .sign_ascent import sign_ascent
 
 GREY = 0.5  # what the published views are padded with: 0, in images that run from −1 to 1
-VIEWS_AT_ONCE_ON_A_CPU = 4  # for each image of a batch
 
 
 class GradientAttack(ModelAttack):
@@ -36,16 +35,23 @@ class GradientAttack(ModelAttack):
         models: Any = SOURCES,
         defenses: Any = "none",
         steps: int | None = None,
+        copies: int | None = None,
         seed: int = 0,
         device: str = "auto",
         precision: str = "auto",
     ) -> None:
         if steps is not None and (steps < 1 or self.steps == 1):
             raise FeintError(f"{self.name} takes one step; use pgd" if self.steps == 1 else "steps must be at least 1")
+        if copies is not None and (copies < 1 or self.copies == 1):
+            raise FeintError("--copies is for bsr" if self.copies == 1 else "copies must be at least 1")
         super().__init__(models, defenses, seed, device, precision)
+        if copies is not None and copies != self.copies:
+            self.copies = self.identity["copies"] = copies
         self.steps = self.identity["steps"] = steps or self.steps
         self.view_gradients: Callable[..., tuple[Tensor, ...]] = self._view_gradients
-        if self.device == "cuda" and self.batch_size == 1 and not self.identity["own_sources"]:
+        if self.device == "cpu":  # a batch shares the cost of laying out the weights
+            self.batch_size = self.models[0].info.batch_size
+        elif self.batch_size == 1 and not self.identity["own_sources"]:
             self.view_gradients = CudaGraph(self._view_gradients, torch.cuda.graph_pool_handle())
 
     def ascend(self, clean: Tensor, examples: Sequence[Example], eps: int) -> Tensor:
@@ -84,7 +90,7 @@ class GradientAttack(ModelAttack):
                 )
                 for each in views
             ]
-        at_once = len(views[0]) if self.device == "cuda" else VIEWS_AT_ONCE_ON_A_CPU * len(images)
+        at_once = len(views[0]) if self.device == "cuda" else self.batch_size
         inputs = [classes.repeat_interleave(self.twin.draws * self.copies), *views]
         parts = [self.view_gradients(*part) for part in zip(*(each.split(at_once) for each in inputs), strict=True)]
         (gradient,) = torch.autograd.grad(views, images, [torch.cat(each) for each in zip(*parts, strict=True)])
