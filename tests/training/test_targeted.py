@@ -34,11 +34,25 @@ def rows(path, targets, top=""):
 
 def test_a_few_classes_of_the_users_own_model(few):
     blue, red = feint.attack([DULL, DULL], generator=few / "few.onnx", targets=["blue", 2])
-    assert blue[..., 2].mean() > 138 and red[..., 0].mean() > 138 and abs(red[..., 2].mean() - 128) < 3
+    assert blue[..., 2].mean() > 138 and red[..., 0].mean() > 138 and red[..., 2].mean() < 118
     with pytest.raises(feint.FeintError, match="few was not trained for 'green'"):
         feint.attack(DULL, generator=few / "few.onnx", targets=1)
     with pytest.raises(feint.FeintError, match=r"few\.onnx was trained for 2"):
         feint.pack(few / "a.zip", track="targeted_attack", generator=few / "few.onnx")
+
+
+class Bright(nn.Module):
+    """Red raises both logits, and the second by more."""
+
+    def forward(self, images):
+        return images[:, 0].mean((1, 2))[:, None] * torch.tensor([1.0, 2.0])
+
+
+def test_a_target_is_raised_above_a_similar_class(photos, tmp_path):
+    settings = ["targets=[0]", "steps=12", "batch_size=2", "tiles.side=10", "optimizer.learning_rate=0.5"]
+    feint.train("targeted", photos, tmp_path / "run", settings=settings, models=feint.UserModel(Bright(), size=32))
+    feint.export(tmp_path / "run", tmp_path / "a.onnx")
+    assert feint.attack(DULL, generator=tmp_path / "a.onnx", targets=0)[..., 0].mean() < 118
 
 
 def test_the_export_matches_pytorch(few):

@@ -25,12 +25,12 @@ class Backdrop(Settings):
 
 
 class Source(Settings):
-    name: str
-    turns: PositiveInt = 1
+    name: str  # a hub name or a weights file
+    turns: PositiveInt = 1  # steps in each round; each step uses one model
 
 
 class Sources(Settings):
-    models: Annotated[list[Source], Field(min_length=1)]
+    models: Annotated[list[Source], Field(min_length=1)]  # the source models
     size: PositiveInt | None = None  # as for other generators
     soft_gradients: bool = False  # all the changes that refinement makes to the models' backward passes
     soft_relu: PositiveFloat | None = None  # the steepness of the sigmoid that stands in for a ReLU's slope
@@ -38,11 +38,11 @@ class Sources(Settings):
 
 class TargetedRecipe(Schedule):
     targets: list[NonNegativeInt | str] = []  # names, or indices from 0; none means all that the models have
-    eps: Eps = 16
-    tiles: TileSettings
+    eps: Eps = 16  # levels
+    tiles: TileSettings  # makes the recipe a targeted generator's
     backdrop: Backdrop = Backdrop()
-    warp: Warp = Warp()
-    optimizer: OptimizerSettings = OptimizerSettings()
+    warp: Warp = Warp()  # a random view of each image
+    optimizer: OptimizerSettings = OptimizerSettings()  # each tile that was drawn moves by the learning rate
     ensemble: Sources
 
     @field_validator("targets", mode="before")

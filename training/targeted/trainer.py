@@ -1,4 +1,4 @@
-"""Training each class's tile to raise that class's logit."""
+"""Training each class's tile to raise that class's logit above the others."""
 
 import torch
 from torch import Tensor
@@ -83,8 +83,8 @@ class TargetedTrainer(Trainer):
         images = sample(images, self.recipe.warp.grid(images))
         logits = (model(images) if crop == SIDE else model.on_fitted(images)).logits
         assert logits is not None
-        # The logit itself: cross-entropy spends most of its gradient on the backdrop's own class.
-        loss = -logits.gather(1, targets[:, None]).mean()
+        # Cross-entropy would spend most of its gradient on the backdrop's own class. A few logits can all rise at once.
+        loss = logits.mean() - logits.gather(1, targets[:, None]).mean()
         loss.backward()
         return {self.recipe.ensemble.models[index].name: loss.detach()}
 
