@@ -10,7 +10,8 @@ HELD_OUT = (
     "google/vit-base-patch16-224",
     "microsoft/swin-tiny-patch4-window7-224",
 )
-DEFENDED_MODEL = "google/vit-base-patch16-224"
+# The default defence. CNNs and Swin-T would make it worse, since attacks transfer to them.
+DEFENDED_MODELS = ("google/vit-base-patch16-224", "vit_base_patch16_224.augreg2_in21k_ft_in1k")
 SOURCES = (
     "inception_v3.tv_in1k",
     "resnet50.a1_in1k",
@@ -36,14 +37,15 @@ ATN_VICTIMS = (
     "inception_v3.ens4_adv",
 )
 ATN_MODELS = (SOURCES[0], *ATN_VICTIMS, "legacy_senet154.in1k", "pnasnet5large.tf_in1k", "densenet121.tv_in1k")
+MOBILENET = "mobilenet_v2.tv_in1k"  # from torchvision, since timm lacks these weights
 APR_CNNS = (
-    "vgg19.tv_in1k",
+    "vgg19_bn.tv_in1k",
     "inception_v3.tv_in1k",
     "resnet152.tv_in1k",
     "densenet121.tv_in1k",
     "legacy_senet154.in1k",
-    "wide_resnet50_2.tv_in1k",
-    "mobilenetv2_100.ra_in1k",
+    "wide_resnet101_2.tv_in1k",
+    MOBILENET,
 )
 APR_TRANSFORMERS = (
     "deit_tiny_patch16_224.fb_in1k",

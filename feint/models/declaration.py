@@ -15,6 +15,7 @@ from feint.core.user_code import names_code
 WEIGHTS = (".safetensors", ".pth.tar", ".pth", ".pt", ".ckpt", ".bin")
 PROGRAMS = (".pt2", ".ts", ".jit", ".torchscript")
 FILES = (*WEIGHTS, *PROGRAMS, ".onnx", ".py")
+RUN_CODE = ("module", "program")  # the kinds whose opening runs code
 SURROGATE = "apr:"  # before a run folder
 INTERPOLATIONS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # in the order of Pillow's codes
 PREPROCESSING_KEYS = ("size", "crop", "interpolation", "scale", "mean", "std", "bgr")
@@ -90,7 +91,7 @@ class UserModel:
     @property
     def reference(self) -> str:
         """What a recipe calls it. A recipe runs no code and declares nothing, so for those it holds only the title."""
-        plain = self == UserModel(self.model) and self.kind not in ("module", "program")
+        plain = self == UserModel(self.model) and self.kind not in RUN_CODE
         return self.path if self.path and plain else self.title
 
     @property
@@ -150,7 +151,7 @@ def public_name(text: str) -> str:
 
 
 def may_run_code(text: str) -> bool:
-    return text.lower().endswith(".toml") or declare(text).kind in ("module", "program")
+    return text.lower().endswith(".toml") or declare(text).kind in RUN_CODE
 
 
 def declare(spec: Any) -> UserModel:

@@ -1,15 +1,17 @@
 import pickle
 from itertools import product
 
+import numpy as np
 import pytest
 import safetensors.torch
 import timm
 import torch
+import torchvision
 from pictures import random_pixels
 from PIL import Image
 
 import feint
-from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, FILES_ONLY
+from feint.models.catalog import APR_CNNS, APR_TRANSFORMERS, ATN_MODELS, FILES_ONLY, MOBILENET
 from feint.models.registry import load_model
 
 CPU = torch.device("cpu")
@@ -31,9 +33,21 @@ def logits(spec):
     return torch.from_numpy(load_model(spec, CPU).logits([PIXELS]))
 
 
-@pytest.mark.parametrize("name", sorted({*ATN_MODELS, *APR_CNNS, *APR_TRANSFORMERS} - set(FILES_ONLY)))
+@pytest.mark.parametrize("name", sorted({*ATN_MODELS, *APR_CNNS, *APR_TRANSFORMERS} - {*FILES_ONLY, MOBILENET}))
 def test_timm_knows_each_of_the_papers_models(name):
     assert timm.get_pretrained_cfg(name).num_classes == 1000 and name in feint.available("models")
+
+
+def test_torchvisions_mobilenet_answers_as_in_torchvision(tmp_path, photos):
+    torch.manual_seed(0)
+    network, photo = torchvision.models.mobilenet_v2(), Image.open(photos / "coffee.png").resize((400, 300))
+    for _ in range(30):  # untrained, its features vanish until the norms have seen some images
+        network(torch.randn(2, 3, 32, 32))
+    torch.save(network.state_dict(), tmp_path / f"{MOBILENET}.pth")
+    theirs = network.eval()(torchvision.models.MobileNet_V2_Weights.IMAGENET1K_V1.transforms()(photo)[None])
+    ours = load_model(tmp_path / f"{MOBILENET}.pth", CPU).logits([np.asarray(photo)])
+    assert theirs.std() > 0.01 and MOBILENET in APR_CNNS
+    torch.testing.assert_close(torch.from_numpy(ours), theirs, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("classes", [10, 1000])

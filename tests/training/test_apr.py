@@ -119,6 +119,24 @@ def test_each_stage_raises_its_objective(surrogate, photos):
     assert projection(attack.perturb(network, clean, [None], 25, 30)) > projection(guide) > projection(clean)
 
 
+def test_each_decoder_gets_another_pair_of_prototypes_and_the_input_is_mirrored(colours, tmp_path):
+    settings = ["surrogate.group=8", "surrogate.decoders=12"]
+    run = train(colours, tmp_path / "run", *settings, mode="prototypical", steps=1)
+    first, second = open_surrogate(run / "group-0001")[0].prototypes.flatten(2).tolist()
+    assert len({*map(tuple, first[:4])}) == len({*map(tuple, second[:4])}) == 4
+    assert len({(*ours, *theirs) for ours, theirs in zip(first, second, strict=True)}) == 12
+    images = torch.rand(4, 3, 8, 8)
+    assert torch.equal(transform(images, "prototypical"), images.flip(3))
+
+
+def test_the_shipped_surrogate_needs_no_training(photos, resnet18, monkeypatch):
+    monkeypatch.setattr("feint.training.apr.surrogates.SMALLEST_SIDE", 224)
+    clean = [load(path) for path in sorted(photos.iterdir())]
+    attacked = feint.attack(clean, method="apr", eps=25, steps=12)
+    (row,) = feint.score(clean, attacked, models=resnet18, control=False)["results"]
+    assert row["fooling_rate"] >= 0.5 and row["access"] != "white-box"
+
+
 def test_the_prototypical_attack_leaves_the_images_class(colours, tmp_path):
     run = train(colours, tmp_path / "run", "surrogate.group=false", "batch_size=6", mode="prototypical", steps=60)
     network, red = open_surrogate(run)[0], load(colours / "red" / "red0.png")
@@ -210,7 +228,6 @@ def test_bad_input_is_named(surrogate, photos, tmp_path):
         "must be a multiple of 3": lambda: train(photos, tmp_path / "run", "micro_batches=3", "surrogate.group=2"),
         "takes no --models": lambda: train(photos, tmp_path / "run", models="resnet18.a1_in1k"),
         "multiple of 4": lambda: train(photos, tmp_path / "run", "surrogate.side=30"),
-        "needs --surrogate": lambda: feint.load_attack("apr"),
         "at least 3 steps": lambda: feint.load_attack("apr", surrogate=surrogate, steps=2),
         "not a run folder": lambda: feint.load_attack("apr", surrogate=photos),
         "needs no export": lambda: feint.export(surrogate, tmp_path / "a.onnx"),

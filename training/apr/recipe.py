@@ -10,10 +10,10 @@ from feint.training.engine.settings import Eps, Settings
 
 
 class SurrogateSettings(Settings):
-    mode: Literal["rotation", "jigsaw", "prototypical", "naive"]
-    side: Annotated[int, Field(ge=8, multiple_of=4)] = 224  # of the training images
+    mode: Literal["rotation", "jigsaw", "prototypical", "naive"]  # rotation, jigsaw, prototypical or naive
+    side: Annotated[int, Field(ge=8, multiple_of=4)] = 224  # of the training images, in pixels
     width: PositiveInt = 64  # channels at full size; the encoder ends with four times as many
-    blocks: NonNegativeInt = 3
+    blocks: NonNegativeInt = 3  # residual blocks
     decoders: PositiveInt = 20  # in prototypical mode
     group: Annotated[int, Field(ge=2)] | None = None  # images for each surrogate; without it, one for the folder
 
@@ -24,13 +24,13 @@ class SurrogateSettings(Settings):
 class Adversary(Settings):
     """The inner maximisation. A recipe without it trains the baseline of Li et al., 2020."""
 
-    eps: Eps = 2
-    steps: PositiveInt = 1
-    feature_weight: NonNegativeFloat = 1.0  # λ
+    eps: Eps = 2  # levels
+    steps: PositiveInt = 1  # sign steps; several are each 2 eps / steps long
+    feature_weight: NonNegativeFloat = 1.0  # λ of equation 5
 
 
 class AdamSettings(Settings):
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 1e-3  # Adam's, which stays constant
 
 
 class NoValidationSettings(ValidationSettings):
@@ -38,8 +38,8 @@ class NoValidationSettings(ValidationSettings):
 
 
 class SurrogateRecipe(Schedule):
-    surrogate: SurrogateSettings
-    adversary: Adversary | None = None
+    surrogate: SurrogateSettings  # makes the recipe a surrogate's
+    adversary: Adversary | None = None  # the inner attack; without it, the baseline of Li et al., 2020
     optimizer: AdamSettings = AdamSettings()
     validation: NoValidationSettings = NoValidationSettings()
 

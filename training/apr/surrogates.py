@@ -19,7 +19,8 @@ from feint.models.declaration import SURROGATE, UserModel
 from feint.models.folding import fold_batch_norms
 from feint.models.preprocessing import Preprocessing
 from feint.models.torch_model import TorchModel, weights_digest
-from feint.training.engine.checkpoint import Checkpoint
+from feint.training.engine.checkpoint import NAME, Checkpoint
+from feint.training.engine.run_folder import GROUPS
 
 from .groups import fingerprint, surrogate_folders
 from .recipe import SurrogateRecipe
@@ -28,6 +29,13 @@ log = logging.getLogger(__name__)
 
 # A surrogate may train on smaller images, but a change found at their size is too coarse once it is stretched.
 SMALLEST_SIDE = 224
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def find_run(name: str | Path) -> Path:
+    """`default` is the shipped surrogate, unless a run has that name."""
+    is_run = any(Path(name, mark).exists() for mark in (NAME, GROUPS))
+    return SHIPPED if name == "default" and not is_run else Path(name)
 
 
 @keep_random_state()
@@ -83,17 +91,15 @@ class StoredSurrogates:
 def load_attack(
     surrogate: str | Path | None = None, steps: int = STEPS, device: str = "auto", precision: str = "auto"
 ) -> SurrogateAttack:
-    if surrogate is None:
-        raise FeintError("--method apr needs --surrogate RUN; train a run with: feint train apr-rotation")
-    place = choose_device(device)
-    return SurrogateAttack(StoredSurrogates(Path(surrogate), place, choose_dtype(precision, place)), steps)
+    run, place = SHIPPED if surrogate is None else find_run(surrogate), choose_device(device)
+    return SurrogateAttack(StoredSurrogates(run, place, choose_dtype(precision, place)), steps)
 
 
 class SurrogateModel(TorchModel):
     """A surrogate's encoder as a member of a generator's ensemble."""
 
     def __init__(self, declared: UserModel) -> None:
-        run = Path(str(declared.path).removeprefix(SURROGATE))
+        run = find_run(str(declared.path).removeprefix(SURROGATE))
         if len(surrogate_folders(run)) > 1:
             raise FeintError(f"{run} holds several surrogates; name one of its groups, or train with apr-cross-domain")
         surrogates = StoredSurrogates(run, torch.device("cpu"), torch.float32)

@@ -9,7 +9,7 @@ from torch import Tensor
 from feint.attacks.gradient.sign_ascent import gradient_of, sign_ascent
 from feint.core.torch_runtime import autocast, channels_last
 from feint.models.autoencoder import Autoencoder, squared_error
-from feint.models.tensors import resample, to_unit
+from feint.models.tensors import to_unit
 from feint.training.engine.dataset import ImageDataset
 from feint.training.engine.optimizer import Adam
 from feint.training.engine.trainer import Trainer, Validation
@@ -35,8 +35,18 @@ TRANSFORMS: dict[str, Callable[[Tensor], Tensor]] = {"rotation": rotate, "jigsaw
 
 
 def transform(images: Tensor, mode: str) -> Tensor:
-    """The paper's T, drawn for each image. Prototypical and naive surrogates have none."""
-    return TRANSFORMS.get(mode, torch.clone)(images).contiguous(memory_format=torch.channels_last)
+    """The paper's T, drawn for each image. A prototypical surrogate sees only mirror images, as the authors' do."""
+    turned = images.flip(3) if mode == "prototypical" else TRANSFORMS.get(mode, torch.clone)(images)
+    return turned.contiguous(memory_format=torch.channels_last)
+
+
+def draw_prototypes(photos: ImageDataset, recipe: SurrogateRecipe) -> Tensor:
+    """A photo of each class for each decoder. Every photo serves once before any serves again, with new partners."""
+    classes, count = len(photos.strata), min(recipe.surrogate.decoders, max(map(len, photos.strata)))
+    drawn = next(photos.batches(range(1), classes * count, recipe.seed + 1))  # batches take the classes in turn
+    small = F.interpolate(to_unit(drawn), recipe.surrogate.side // 4, mode="nearest").unflatten(0, (count, classes))
+    decoder, label = torch.arange(recipe.surrogate.decoders), torch.arange(classes)[:, None]
+    return small[(decoder + label * (decoder // count)) % count, label].contiguous()
 
 
 class SurrogateTrainer(Trainer):
@@ -51,10 +61,7 @@ class SurrogateTrainer(Trainer):
         channels_last(self.network.encoder, self.device)
         channels_last(self.network.decoder, self.device)
         if self.network.prototypes is not None:
-            # Batches take the classes in turn, so each decoder gets one photo of each.
-            drawn = next(photos.batches(range(1), self.classes * recipe.surrogate.decoders, recipe.seed + 1))
-            small = resample(to_unit(drawn), recipe.surrogate.side // 4)
-            self.network.prototypes = small.unflatten(0, (-1, self.classes)).transpose(0, 1).contiguous()
+            self.network.prototypes = draw_prototypes(photos, recipe)
         self.parts = {"network": self.network, "optimizer": Adam(self.network)}
         self.provenance = {}
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from feint.core.errors import FeintError, cause, suggest
 from feint.core.torch_runtime import keep_random_state
 from feint.data.classes import IMAGENET_CLASSES
-from feint.models.catalog import FILES_ONLY
+from feint.models.catalog import FILES_ONLY, MOBILENET
 from feint.models.classifier import Origin, imagenet_names
 from feint.models.declaration import UserModel
 from feint.models.folding import fold_batch_norms
@@ -77,6 +77,10 @@ def load(declared: UserModel) -> TorchModel:
         from .polynet import PolyNet
 
         return PolyNet(declared, file, origin)
+    if name == MOBILENET:
+        from .mobilenet import MobileNet
+
+        return MobileNet(declared, file, origin)
     return TimmModel(declared, *open_network(declared), origin)
 
 
