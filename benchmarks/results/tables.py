@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from feint.benchmarks.papers import EXPERIMENTS
-from feint.benchmarks.papers.results import markdown, page
+from feint.benchmarks.papers.results import markdown, page, short_name
 from feint.benchmarks.reports.layout import lead, percent, with_interval
 
 Rows = list[list[str]]
@@ -79,6 +79,31 @@ def defenses() -> Rows:
     return rows
 
 
+def packed_defense() -> Rows:
+    rows = [["images", "n", "in the pool", "ViT-B alone", "the default defence", "seconds for 100"]]
+    for row in load("packed-defense")["results"]:
+        rates = with_interval(row, "undefended"), with_interval(row, "accuracy")
+        seconds = f"{100 * row['seconds'] / row['n']:.0f}"
+        rows.append([row["folder"], str(row["n"]), "yes" if row["in_pool"] else "no", *rates, seconds])
+    point = load("packed-defense")["white_box"]
+    return [*rows, ["white-box", str(point["n"]), "no", "-", with_interval(point, "robust_accuracy"), "-"]]
+
+
+def shipped_surrogate() -> Rows:
+    report = load("apr-shipped")
+    rows = [["attack", "images", *(short_name(model["name"]) for model in report["models"]), "mean"]]
+    for mean in report["means"]:
+        cells = pick(report["results"] + report["control"], attack=mean["attack"])
+        high, low = (100 * (1 - end) for end in mean["error_rate_interval"])
+        if len(rows) == 1:
+            rows.append(["none", str(mean["n"]), *(percent(each["clean_accuracy"]) for each in (*cells, mean))])
+        each = [percent(1 - cell["error_rate"]) for cell in cells]
+        rows.append(
+            [mean["attack"], str(mean["n"]), *each, f"{percent(1 - mean['error_rate'])} ({low:.0f}-{high:.0f})"]
+        )
+    return rows
+
+
 def sizes() -> Rows:
     rows = [["side in pixels", "fooled", "by noise"]]
     for side in (32, 96, 640):
@@ -98,11 +123,12 @@ def speed() -> Rows:
 
 
 def peers() -> Rows:
-    results = load("speed")["peers"]["results"]
-    rows = [["method", "fooled: feint", "torchattack", "seconds an image: feint", "torchattack"]]
+    results = load("speed-peers")["peers"]["results"]
+    rows = [["method", "fooled: feint", "torchattack", "seconds an image: feint", "torchattack", "times as fast"]]
     for pair in zip(pick(results, tool="feint"), pick(results, tool="torchattack"), strict=True):
         seconds = [f"{row['seconds_per_image']:.2g}" for row in pair]
-        rows.append([pair[0]["method"], *(percent(row["fooling_rate"]) for row in pair), *seconds])
+        ratio = f"{pair[1]['seconds_per_image'] / pair[0]['seconds_per_image']:.1f}"
+        rows.append([pair[0]["method"], *(percent(row["fooling_rate"]) for row in pair), *seconds, ratio])
     return rows
 
 
@@ -119,7 +145,7 @@ def refinement_speed() -> Rows:
     for row in load("speed-refinement")["refinement"]["results"]:
         case = f"{'on target' if row['targeted'] else 'fooled'}, eps {row['eps']}"
         rows.setdefault(case, [case]).append(f"{percent(row['rate'])} in {row['seconds_per_image']:.2g} s")
-    return [["rate", "one pass", "refined briefly", "in half their time", "DI-FGSM", "BSR"], *rows.values()]
+    return [["rate", "feint, one pass", "feint, refined", "DI-FGSM"], *rows.values()]
 
 
 def robustness_speed() -> Rows:
@@ -131,9 +157,9 @@ def robustness_speed() -> Rows:
     return rows
 
 
-STRENGTHS = (generators, refinement, versus, targeted, defenses, sizes)
+STRENGTHS = (generators, refinement, versus, targeted, defenses, packed_defense, sizes)
 SPEEDS = (speed, peers, training_speed, refinement_speed, robustness_speed)
-TABLES = {table.__name__: table for table in (*STRENGTHS, *SPEEDS)}
+TABLES = {table.__name__: table for table in (*STRENGTHS, *SPEEDS, shipped_surrogate)}
 
 
 def render(text: str) -> str:

@@ -12,6 +12,8 @@ from feint.data.budget import project
 from feint.data.images import Pixels
 from feint.submission.generator import load_generator
 
+from .report import stands
+
 if TYPE_CHECKING:
     from .white_box import WhiteBox
 
@@ -31,7 +33,7 @@ class Case:
     adversarial: Pixels | None = field(default=None, repr=False)
 
     def stands_at(self, eps: int) -> bool:
-        return self.eps is None or eps < self.eps
+        return stands(self, eps)
 
 
 @dataclass

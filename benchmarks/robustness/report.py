@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from feint.benchmarks.scoring.rates import wilson
 from feint.benchmarks.scoring.report import Images, ModelSummary
 from feint.models.classifier import ModelInfo
+
+if TYPE_CHECKING:
+    from .cascade import Case
 
 WEAKEST = 5  # classes to name
 
@@ -62,7 +65,7 @@ class Evaluation(TypedDict):
     results: list[Point]
 
 
-def stands(verdict: Verdict, eps: int) -> bool:
+def stands(verdict: "Verdict | Case", eps: int) -> bool:
     return verdict.eps is None or eps < verdict.eps
 
 

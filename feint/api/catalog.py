@@ -57,20 +57,24 @@ def _models() -> dict[str, str]:
         APR_CNNS,
         APR_TRANSFORMERS,
         ATN_MODELS,
+        DEFENDED_MODELS,
         FILES_ONLY,
         HELD_OUT,
+        MOBILENET,
         REFINEMENT_SOURCES,
         SOURCES,
     )
 
     def needs(name: str) -> str:
         file = f"needs $FEINT_WEIGHTS/{name}.pth: {FILES_ONLY.get(name)}"
-        return file if name in FILES_ONLY else "downloads from Hugging Face"
+        hub = "PyTorch's site" if name == MOBILENET else "Hugging Face"
+        return file if name in FILES_ONLY else f"downloads from {hub}"
 
     roles = {
         "held out: scored by default": HELD_OUT,
         "source: attacked by default": SOURCES,
         "source for refinement": REFINEMENT_SOURCES,
+        "default defence": DEFENDED_MODELS,
         "ATN paper": ATN_MODELS,
         "APR paper": APR_CNNS + APR_TRANSFORMERS,
     }

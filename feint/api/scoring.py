@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from feint.benchmarks.tasks import TASKS
 from feint.core.errors import FeintError, check_distinct, needs_extra, suggest
 from feint.core.progress import Progress, silent
-from feint.models.catalog import DEFENDED_MODEL, HELD_OUT
+from feint.models.catalog import DEFENDED_MODELS, HELD_OUT
 from feint.models.declaration import declare
 
 from .arguments import PathLike, as_list, as_path, optional_path, sized_for
@@ -162,7 +162,7 @@ def defend(
     Args:
         source: A folder of images.
         result: The file that gets a name,label row for each.
-        models: The classifiers whose mean probability decides; by default ViT-B.
+        models: The classifiers whose mean probability decides; by default two ViT-Bs.
         defenses: The defences, applied in turn.
         labels: True labels or class folders, to report the accuracy on.
         label_base: What the written labels count from; by default as the competition counts.
@@ -184,7 +184,7 @@ def defend(
     check_label_base(label_base)
     defense, paths = parse_defense(as_list(defenses)), (as_path(source, "source"), as_path(result, "result"))
     with needs_extra("train"):
-        classifiers = load_classifiers(as_list(DEFENDED_MODEL if models is None else models), device, precision)
+        classifiers = load_classifiers(as_list(DEFENDED_MODELS if models is None else models), device, precision)
     truth = optional_path(labels, "labels")
     if truth and lies_in(paths[1], truth) and truth.is_file():
         raise FeintError(f"{truth} is also the result file; choose another")

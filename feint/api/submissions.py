@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from feint.core.errors import FeintError, Incomplete, needs_extra, suggest
 from feint.core.progress import Progress, silent
-from feint.models.catalog import DEFENDED_MODEL, REFINEMENT_SOURCES
+from feint.models.catalog import DEFENDED_MODELS, REFINEMENT_SOURCES
 from feint.submission.contract import SECONDS_A_BATCH, TRACKS
 
 from .arguments import PathLike, as_list
@@ -65,7 +65,7 @@ def pack(
     images = container or container_gpu or cpu, container_gpu or container or gpu
     check_destination(Path(archive), images, overwrite)
     if track == "defense":
-        files = _defense_files(as_list(models or DEFENDED_MODEL), as_list(defenses or DEFAULT_DEFENSE))
+        files = _defense_files(as_list(models or DEFENDED_MODELS), as_list(defenses or DEFAULT_DEFENSE))
     else:
         targeted = track == "targeted_attack"
         files = attack_files(os.fspath(generator or ("targeted" if targeted else "default")), targeted)

@@ -11,10 +11,12 @@ from feint.training.recipes.reading import check_recipe, load_recipe
 @pytest.mark.parametrize("name", [*feint.available("generators"), "purifier"])
 def test_shipped_weights_come_from_the_bundled_recipe(name):
     network = NetworkFile(SHIPPED) if name == "purifier" else Generator(name).network
-    trained, bundled = check_recipe(network.card["recipe"], name), load_recipe(name)
-    left_out = {"validation": True, "ensemble": {"size"}}
-    assert trained.model_dump(exclude=left_out) == bundled.model_dump(exclude=left_out)
-    assert network.card["steps"] == load_recipe(name).steps
+    cards = [*network.card.get("lineage", ()), network.card]
+    for card, recipe in zip(cards, [name, "purifier-pool"] if name == "purifier" else [name], strict=True):
+        trained, bundled = check_recipe(card["recipe"], name), load_recipe(recipe)
+        left_out = {"validation": True, "ensemble": {"size"}} | ({"network": True} if "lineage" in card else {})
+        assert trained.model_dump(exclude=left_out) == bundled.model_dump(exclude=left_out)
+        assert card["steps"] == bundled.steps
     assert not set(network.card["sources"]) & set(HELD_OUT)
     assert network.path.stat().st_size <= (25 if name == "targeted" else 5) * 10**6
 
