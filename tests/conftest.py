@@ -79,3 +79,11 @@ def bubblewrap():
     if Bubblewrap().fault():
         pytest.skip("bubblewrap is not installed or not allowed")
     return {"sandbox": "bubblewrap"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log file names that are not UTF-8, which a worker could not send."""
+    report = yield
+    report.sections = [(title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections]
+    return report

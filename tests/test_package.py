@@ -13,7 +13,7 @@ from paths import ROOT
 
 import feint
 from feint.cli import COMMANDS, load_command
-from feint.cli.command import documented_arguments
+from feint.cli.command import argument_texts
 from feint.core.errors import Incomplete
 from feint.core.source_code import source_files
 
@@ -97,7 +97,7 @@ def test_no_folder_grows_into_a_pile():
 def test_each_public_argument_is_documented(name):
     thing = getattr(feint, name)
     wanted = {key for key, each in inspect.signature(thing).parameters.items() if each.kind != each.VAR_KEYWORD}
-    assert documented_arguments(thing).keys() == wanted
+    assert argument_texts(thing).keys() == wanted
 
 
 @pytest.mark.parametrize("name", COMMANDS)

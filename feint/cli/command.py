@@ -27,10 +27,10 @@ class Parser(argparse.ArgumentParser):
         self.exit(USAGE_ERROR)
 
 
-def documented_arguments(function: Callable[..., Any]) -> dict[str, str]:
-    """The help for each, from the docstring's `Args`, up to what it says of Python alone."""
+def argument_texts(function: Callable[..., Any]) -> dict[str, str]:
+    """From the docstring's `Args`."""
     entries = re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(function) or "", re.MULTILINE)
-    return {name: " ".join(text.split()).partition(" In Python")[0].replace("%", "%%") for name, text in entries}
+    return {name: " ".join(text.split()) for name, text in entries}
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ class Command:
 
     def parser(self, name: str) -> Parser:
         parser = Parser(f"feint {name}", description=self.summary, allow_abbrev=False)
-        helps = {key: text for function in reversed(self.api) for key, text in documented_arguments(function).items()}
+        helps = {key: text for function in reversed(self.api) for key, text in argument_texts(function).items()}
         defaults = {k: p.default for function in self.api for k, p in inspect.signature(function).parameters.items()}
         for title, settings in self.arguments:
             action = parser.add_argument(title, default=argparse.SUPPRESS, **settings)
             shown = type(default := defaults[action.dest]) in (str, int, float) and default != ""
-            action.help = helps.get(action.dest, "") + f" Default: {default}." * shown
+            text = helps.get(action.dest, "").partition(" In Python")[0].replace("%", "%%")
+            action.help = text + f" Default: {default}." * shown
         return parser
 
     def __call__(self, name: str, words: Sequence[str]) -> None:

@@ -15,9 +15,9 @@ FAST = ("pattern", "eps_bias")  # few gradients reach each of their values, so t
 
 
 class OptimizerSettings(Settings):
-    learning_rate: PositiveFloat = 2e-3
-    weight_decay: NonNegativeFloat = 0.02
-    warmup: NonNegativeInt = 50
+    learning_rate: PositiveFloat = 2e-3  # the peak, from which it falls along a cosine
+    weight_decay: NonNegativeFloat = 0.02  # decoupled, as in AdamW
+    warmup: NonNegativeInt = 50  # steps until the peak
 
     def rate(self, step: int, steps: int) -> float:
         """Linear warm-up, then cosine decay."""

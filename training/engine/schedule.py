@@ -11,15 +11,15 @@ from .settings import Settings
 
 class ValidationSettings(Settings):
     photos: NonNegativeInt = 32  # kept out of training; at most a tenth of the folder
-    every: PositiveInt = 250  # steps
+    every: PositiveInt = 250  # steps between validations
 
 
 class Schedule(Settings):
-    version: Literal[2] = 2
-    steps: PositiveInt
-    batch_size: PositiveInt = 16
-    micro_batches: PositiveInt | None = None  # by default one for each process
-    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    version: Literal[2] = 2  # of the format; a file that names none is at 1, where ensemble.size is 299
+    steps: PositiveInt  # of the optimiser
+    batch_size: PositiveInt = 16  # images in a step, over all processes
+    micro_batches: PositiveInt | None = None  # parts of a step; by default one for each process
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0  # for everything random
     validation: ValidationSettings = ValidationSettings()
 
     @property

@@ -24,7 +24,7 @@ def chance(images: Tensor, probability: float) -> Tensor:
 class Detail(Settings):
     """Hides the coarse part of the change, so that a tint earns nothing."""
 
-    window: Annotated[int, Field(ge=2, le=128)] = 16  # pixels
+    window: Annotated[int, Field(ge=2, le=128)] = 16  # pixels along a block
 
     def __call__(self, clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
         coarse = F.avg_pool2d(adversarial - clean, self.window, ceil_mode=True)
@@ -32,12 +32,12 @@ class Detail(Settings):
 
 
 class Warp(Settings):
-    min_zoom: PositiveFloat = 0.8
-    max_zoom: PositiveFloat = 1.35
-    rotation: NonNegativeFloat = 0.15  # radians
-    shift: NonNegativeFloat = 0.05  # of the side
-    stretch: NonNegativeFloat = 0.0  # log of the aspect ratio
-    roll: Probability = 0.0  # for each axis: cut the image anywhere and swap the two parts
+    min_zoom: PositiveFloat = 0.8  # the smallest enlargement
+    max_zoom: PositiveFloat = 1.35  # the largest
+    rotation: NonNegativeFloat = 0.15  # the largest turn, in radians
+    shift: NonNegativeFloat = 0.05  # the largest move, as a part of the side
+    stretch: NonNegativeFloat = 0.0  # the largest log of the aspect ratio
+    roll: Probability = 0.0  # the chance, on each axis, of cutting the image and swapping the parts
 
     def grid(self, images: Tensor) -> Tensor:
         """Where each output pixel comes from, for `grid_sample`."""
@@ -64,7 +64,7 @@ def sample(images: Tensor, grid: Tensor, mode: str = "bilinear") -> Tensor:
 
 
 class Blur(Settings):
-    probability: Probability = 0.4
+    probability: Probability = 0.4  # for each image
 
     def __call__(self, clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
         blurred = F.avg_pool2d(adversarial.contiguous(), 3, 1, 1, count_include_pad=False)
@@ -72,7 +72,7 @@ class Blur(Settings):
 
 
 class Noise(Settings):
-    beta: NonNegativeFloat = 6.0
+    beta: NonNegativeFloat = 6.0  # each image's σ is drawn from 0 to this many levels
 
     # The paper's random noise: Gaussian, with each image's σ drawn from 0 to β levels.
     def __call__(self, clean: Tensor, adversarial: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,18 +83,18 @@ class Noise(Settings):
 class Filter(Settings):
     """The paper's filter modes: some images go through a small purifier in place of the noise."""
 
-    run: str  # a run folder from `feint train filter`
-    probability: Probability = 0.5
-    train: bool = False  # against the generator, as its opponent
-    pace: PositiveFloat = 0.1  # of the generator's learning rate
+    run: str  # a folder from feint train filter
+    probability: Probability = 0.5  # that an image gets it in place of the noise
+    train: bool = False  # go on training it, as the generator's opponent
+    pace: PositiveFloat = 0.1  # its learning rate, as a part of the generator's
 
 
 class Enhance(Settings):
-    detail: Detail | None = None
-    warp: Warp | None = None
-    blur: Blur | None = None
-    noise: Noise | None = None
-    filter: Filter | None = None
+    detail: Detail | None = None  # takes out the change's block means, so that a tint earns nothing
+    warp: Warp | None = None  # a random view, the same of the clean image
+    blur: Blur | None = None  # a 3×3 mean
+    noise: Noise | None = None  # Gaussian
+    filter: Filter | None = None  # a small purifier
 
     def __call__(self, clean: Tensor, adversarial: Tensor, purify: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
         for step in (self.detail, self.warp, self.blur):

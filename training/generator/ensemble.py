@@ -21,19 +21,19 @@ log = logging.getLogger(__name__)
 
 
 class Source(Settings):
-    name: str
-    weight: PositiveFloat = 1.0
+    name: str  # a hub name, a weights file, or apr:RUN
+    weight: PositiveFloat = 1.0  # of its loss in equation 5
     layers: list[str] = []  # for the mid-layer loss
-    classes_from: str | None = None  # another member, whose classes this one learns from the photos
+    classes_from: str | None = None  # an earlier member, whose classes this one learns from the photos
     turns: PositiveInt = 1  # steps in each round, when the models take turns
 
 
 class EnsembleSettings(Settings):
-    models: Annotated[list[Source], Field(min_length=1)]
+    models: Annotated[list[Source], Field(min_length=1)]  # the source models
     size: PositiveInt | None = None  # hub models see the whole image at this size, in place of their own crop
-    soft_gradients: bool = False  # smoother ones, as refinement takes
-    gamma: float | None = None
-    take_turns: bool = False
+    soft_gradients: bool = False  # smoother gradients, as refinement takes
+    gamma: float | None = None  # the floor under each image's loss on each model (equation 6)
+    take_turns: bool = False  # one model in each step, in place of the sum over all
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

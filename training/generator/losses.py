@@ -23,7 +23,7 @@ def distance(first: Tensor, second: Tensor) -> Tensor:
 
 
 class Loss(Settings):
-    weight: NonNegativeFloat = 1.0
+    weight: NonNegativeFloat = 1.0  # in the sum of the losses
 
     def applies_to(self, outputs: Outputs) -> bool:
         return True
@@ -70,7 +70,7 @@ class Probability(LogitLoss):
 
 
 class Sink(LogitLoss):
-    label: NonNegativeInt = BRAIN_CORAL
+    label: NonNegativeInt = BRAIN_CORAL  # the class, from 0
 
     def classes_needed(self) -> int:
         return 2 if self.label == BRAIN_CORAL else self.label + 1
@@ -84,7 +84,7 @@ class Sink(LogitLoss):
 
 
 class Margin(LogitLoss):
-    rank: PositiveInt = 20
+    rank: PositiveInt = 20  # the place that the clean class should fall below
 
     # Push the clean class below the class at `rank` or, among few classes, below the best other one.
     def of_logits(self, logits: Tensor, clean_class: Tensor) -> Tensor:
@@ -153,15 +153,15 @@ class Own(Loss):
 
 
 class Losses(Settings):
-    feature: Feature | None = None
-    prediction: Prediction | None = None
-    probability: Probability | None = None
-    sink: Sink | None = None
-    margin: Margin | None = None
-    mid_layer: MidLayer | None = None
-    guided: Guided | None = None
-    pixel: Pixel | None = None
-    own: dict[str, Loss] | None = None  # users' functions, by name
+    feature: Feature | None = None  # F-ATN's: moves the last features away (equation 3)
+    prediction: Prediction | None = None  # P-ATN's: the gap between the two best classes (equation 4)
+    probability: Probability | None = None  # the plain ATN's: the clean class's probability
+    sink: Sink | None = None  # cross-entropy towards one class, or towards all the wrong ones
+    margin: Margin | None = None  # pushes the clean class down the ranking
+    mid_layer: MidLayer | None = None  # cosine similarity of the features at each model's layers
+    guided: Guided | None = None  # for purifiers: the relative L1 distance of the last features
+    pixel: Pixel | None = None  # for purifiers: the L1 distance of the pixels
+    own: dict[str, Loss] | None = None  # your functions by name, each with its weight
 
     def bundled(self) -> dict[str, Loss]:
         return {name: loss for name, loss in self if isinstance(loss, Loss)}

@@ -17,9 +17,9 @@ CELL = 4  # pixels along one cell of the finest feature map
 
 
 class NetworkSettings(Settings):
-    # Channels at 1/4, 1/8, 1/16... of the image's size, and residual blocks at each of those sizes.
+    # channels at 1/4, 1/8... of the size
     widths: Annotated[list[PositiveInt], Field(min_length=2, max_length=4)] = [32, 96, 160]
-    blocks: list[NonNegativeInt] = [0, 2, 3]
+    blocks: list[NonNegativeInt] = [0, 2, 3]  # residual blocks at each of those sizes
 
     @model_validator(mode="after")
     def _match_lengths(self) -> Self:

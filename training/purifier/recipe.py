@@ -14,22 +14,22 @@ from feint.training.generator.enhance import chance, uniform
 class Member(Settings):
     """One attack of the pool: a method with its options, or a folder that any tool made from the training photos."""
 
-    method: str = "generator"
-    generator: str | None = None
-    models: list[str] | None = None
-    steps: PositiveInt | None = None
-    refine: PositiveInt | None = None
-    targeted: bool = False
+    method: str = "generator"  # as for feint attack
+    generator: str | None = None  # as for feint attack
+    models: list[str] | None = None  # as for feint attack
+    steps: PositiveInt | None = None  # as for feint attack
+    refine: PositiveInt | None = None  # as for feint attack
+    targeted: bool = False  # aim at random classes
     photos: PositiveInt | None = None  # attack this many once, and not each image afresh
-    folder: str | None = None
-    share: PositiveFloat = 1.0
+    folder: str | None = None  # in place of a method: up to 2,000 attacked photos, under their names
+    share: PositiveFloat = 1.0  # how often it is drawn
 
 
 class Purify(Settings):
-    pool: list[Member] = []
-    fresh: NonNegativeFloat = 1.0  # the share of the attack that the next two keys describe, beside the pool's
-    steps: PositiveInt = 1
-    smooth: Probability = 0.6  # coarser gradients stand in for attacks built to transfer
+    pool: list[Member] = []  # the attacks to undo
+    fresh: NonNegativeFloat = 1.0  # the share, beside the pool's, of sign steps against the ensemble's features
+    steps: PositiveInt = 1  # of that attack
+    smooth: Probability = 0.6  # how often its gradient is blurred, to stand in for attacks built to transfer
     clean: Probability = 0.15  # images left as they are, so that it learns to leave them
 
     def attack(self, model: TorchModel, clean: Tensor, eps: Tensor) -> Tensor:

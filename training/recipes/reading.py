@@ -33,12 +33,12 @@ log = logging.getLogger(__name__)
 class Recipe(Schedule):
     """For a generator or a purifier."""
 
-    eps: Annotated[list[Eps], Field(min_length=1)] = [16]
+    eps: Annotated[list[Eps], Field(min_length=1)] = [16]  # levels; each image draws one, and the network is told which
     network: NetworkSettings = NetworkSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     purify: Purify | None = None  # makes the network a purifier
-    losses: Losses
-    enhance: Enhance = Enhance()
+    losses: Losses  # what training lowers
+    enhance: Enhance = Enhance()  # changes between the network and the models, in this order
     ensemble: EnsembleSettings
 
     @field_validator("eps", mode="before")
